@@ -1,0 +1,3 @@
+import assert = require("assert/build/assert.js");
+
+export = assert;

@@ -1,0 +1,3 @@
+import assert = require("../assert.ts");
+
+export = assert.strict;

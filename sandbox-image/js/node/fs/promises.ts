@@ -1,0 +1,3 @@
+import fs = require("../fs.ts");
+
+export = fs.promises;

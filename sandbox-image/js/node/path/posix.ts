@@ -1,0 +1,3 @@
+import path = require("../path.ts");
+
+export = path;

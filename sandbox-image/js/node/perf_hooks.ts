@@ -1,0 +1,3 @@
+import { withGlobals } from "./internal/lazy.ts";
+
+export = withGlobals({}, ["performance"]);

@@ -1,0 +1,3 @@
+import Stream = require("../stream.ts");
+
+export = Stream.promises;
