@@ -1,0 +1,98 @@
+//! The master key, which seals stored secrets, and the making of random credentials.
+//!
+//! It must never know where sealed values are kept or what they are for.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
+use aws_lc_rs::{constant_time, hmac, rand};
+
+const KEY_BYTES: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Cannot use the key file {}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("The master key must be 64 hex characters. Restore it from your backup.")]
+    Malformed,
+    #[error("A stored value does not decrypt with this master key.")]
+    WrongKey,
+}
+
+pub struct MasterKey {
+    cipher: RandomizedNonceKey,
+    fingerprint: String,
+}
+
+impl MasterKey {
+    pub fn from_hex(text: &str) -> Result<Self, Error> {
+        let mut bytes = [0; KEY_BYTES];
+        hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut bytes).map_err(|_| Error::Malformed)?;
+        let cipher = RandomizedNonceKey::new(&AES_256_GCM, &bytes).map_err(|_| Error::Malformed)?;
+        let fingerprint = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"architect key fingerprint");
+        Ok(Self { cipher, fingerprint: hex::encode(fingerprint) })
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::from_hex(&std::fs::read_to_string(path).map_err(|source| Error::File { path: path.into(), source })?)
+    }
+
+    /// When several processes start together, all end up with the key of the one that wrote first.
+    pub fn read_or_create(path: &Path) -> Result<Self, Error> {
+        match create_if_absent(path) {
+            Err(source) if source.kind() != io::ErrorKind::AlreadyExists => {
+                Err(Error::File { path: path.into(), source })
+            }
+            _ => Self::read(path),
+        }
+    }
+
+    /// Identifies the key without revealing it.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    /// The sealed value opens only under the same `label`, so that rows cannot be swapped.
+    pub fn seal(&self, label: &str, value: &[u8]) -> Vec<u8> {
+        let mut sealed = value.to_vec();
+        let nonce = self
+            .cipher
+            .seal_in_place_append_tag(Aad::from(label), &mut sealed)
+            .expect("the value is of a sealable size");
+        [nonce.as_ref().as_slice(), &sealed].concat()
+    }
+
+    pub fn open(&self, label: &str, sealed: &[u8]) -> Result<Vec<u8>, Error> {
+        let (nonce, ciphertext) = sealed.split_first_chunk::<NONCE_LEN>().ok_or(Error::WrongKey)?;
+        let mut buffer = ciphertext.to_vec();
+        let value = self
+            .cipher
+            .open_in_place(Nonce::from(nonce), Aad::from(label), &mut buffer)
+            .map_err(|_| Error::WrongKey)?;
+        Ok(value.to_vec())
+    }
+}
+
+fn create_if_absent(path: &Path) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    // A temporary file has mode 0600 from its creation.
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(random_hex::<KEY_BYTES>().as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    std::fs::File::open(folder)?.sync_all()
+}
+
+pub fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    rand::fill(&mut bytes).expect("the system has a source of randomness");
+    hex::encode(bytes)
+}
+
+pub fn equal_in_constant_time(a: &str, b: &str) -> bool {
+    constant_time::verify_slices_are_equal(a.as_bytes(), b.as_bytes()).is_ok()
+}

@@ -1,0 +1,55 @@
+//! Every stated limit, so that the service that enforces one and the error that names it agree.
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+pub const DEFAULT_TIMEOUT_MS: u64 = 10_000;
+pub const MAX_TIMEOUT_MS: u64 = 3_600_000;
+/// How many `callTool`s may be nested below the first tool.
+pub const CALL_DEPTH: usize = 10;
+/// Branches that may run side by side below one first tool. Further ones wait their turn.
+pub const PARALLEL_BRANCHES: usize = 64;
+
+pub const CODE_BYTES: usize = 512 * KIB;
+pub const DESCRIPTION_BYTES: usize = 8 * KIB;
+pub const SCHEMA_BYTES: usize = 128 * KIB;
+pub const DEFINITION_BYTES: usize = 8 * MIB;
+pub const TESTS_PER_TOOL: usize = 100;
+pub const CAPABILITIES_PER_TOOL: usize = 100;
+pub const PACKAGE_BUNDLE_BYTES: usize = 16 * MIB;
+
+pub const PARAMS_BYTES: usize = 12 * MIB;
+pub const RESULT_BYTES: usize = 12 * MIB;
+/// What a model is shown of a result. Dense JSON costs about a token for two bytes, and clients refuse 25,000 tokens.
+pub const RESULT_PREVIEW_BYTES: usize = 32 * KIB;
+pub const LOG_LINES: usize = 1_000;
+pub const LOG_BYTES: usize = 256 * KIB;
+/// What a model is shown of the logs.
+pub const LOG_PREVIEW_BYTES: usize = 6 * KIB;
+/// Brokered requests kept in a run's record.
+pub const RECORDED_REQUESTS: usize = 200;
+
+/// One request body, file read, file write, program output or SQL result. Streams are not bound by it.
+pub const TRANSFER_BYTES: usize = 64 * MIB;
+pub const SQL_ROWS: usize = 100_000;
+pub const SECRET_BYTES: usize = 64 * KIB;
+pub const STATE_KEY_BYTES: usize = 512;
+pub const STATE_VALUE_BYTES: usize = MIB;
+pub const STATE_BYTES_PER_TOOL: usize = 16 * MIB;
+
+/// A limit as errors spell it.
+pub fn size_text(bytes: usize) -> String {
+    match bytes {
+        _ if bytes >= MIB => format!("{} MB", (bytes as f64 / MIB as f64 * 10.0).ceil() / 10.0),
+        _ if bytes >= KIB => format!("{} KB", bytes.div_ceil(KIB)),
+        _ => format!("{bytes} bytes"),
+    }
+}
+
+/// Refuses `what` if it is over its limit.
+pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<(), String> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    Err(format!("{what} is {}, over the size limit of {}.", size_text(bytes), size_text(limit)))
+}

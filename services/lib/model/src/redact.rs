@@ -1,0 +1,222 @@
+//! Hides secret values, in the forms in which programs commonly pass them on.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+/// Shorter values occur in ordinary text all the time, so hiding them would only corrupt results.
+pub const MIN_SECRET_BYTES: usize = 4;
+/// The same, for the part of a longer base64 text that a value determines.
+const MIN_FRAGMENT_BYTES: usize = 8;
+
+/// What RFC 3986 encoders escape.
+pub const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// What `encodeURIComponent` escapes.
+const URI_COMPONENT: &AsciiSet = &URL_RESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+
+#[derive(Debug, Default)]
+pub struct Redactor {
+    searcher: Option<AhoCorasick>,
+    /// What stands in for each pattern of the searcher.
+    replacements: Vec<String>,
+}
+
+impl Redactor {
+    /// Replaces each value with `[REDACTED:NAME]`.
+    pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self::replacing(secrets.into_iter().map(|(name, value)| (value, format!("[REDACTED:{name}]"))))
+    }
+
+    /// Replaces each value with the text beside it.
+    pub fn replacing<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+        let (patterns, replacements): (Vec<String>, Vec<String>) = pairs
+            .into_iter()
+            .flat_map(|(value, replacement)| forms_of(value).into_iter().map(move |form| (form, replacement.clone())))
+            .unzip();
+        let searcher = (!patterns.is_empty()).then(|| AhoCorasick::new(patterns).expect("secrets are limited in size"));
+        Self { searcher, replacements }
+    }
+
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let matches = self.matches(text.as_bytes());
+        if matches.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        String::from_utf8(self.replace(text.as_bytes(), &matches)).expect("text matches whole characters").into()
+    }
+
+    pub fn in_place(&self, text: &mut String) {
+        if let Cow::Owned(redacted) = self.text(text) {
+            *text = redacted;
+        }
+    }
+
+    /// Redacts compact JSON text so that it stays JSON.
+    pub fn json_text(&self, json: String) -> String {
+        if !self.searcher.as_ref().is_some_and(|searcher| searcher.is_match(&json)) {
+            return json;
+        }
+        match serde_json::from_str(&json) {
+            Ok(mut value) => {
+                self.json(&mut value);
+                value.to_string()
+            }
+            Err(_) => Value::from(self.text(&json)).to_string(),
+        }
+    }
+
+    pub fn json(&self, value: &mut Value) {
+        if self.searcher.is_none() {
+            return;
+        }
+        match value {
+            Value::String(text) => self.in_place(text),
+            Value::Number(number) => {
+                if let Cow::Owned(redacted) = self.text(&number.to_string()) {
+                    *value = redacted.into();
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(object) => {
+                object.values_mut().for_each(|item| self.json(item));
+                if object.keys().any(|key| matches!(self.text(key), Cow::Owned(_))) {
+                    *object = std::mem::take(object)
+                        .into_iter()
+                        .map(|(key, item)| (self.text(&key).into_owned(), item))
+                        .collect();
+                }
+            }
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// Redacts the front of a stream. What could be the start of a value stays in `pending` until more has come.
+    pub fn drain_stream(&self, pending: &mut Vec<u8>, at_end: bool) -> Vec<u8> {
+        let Some(searcher) = &self.searcher else { return std::mem::take(pending) };
+        let mut matches = self.matches(pending);
+        let mut cut = if at_end { pending.len() } else { pending.len().saturating_sub(searcher.max_pattern_len()) };
+        while let Some((range, _)) = matches.pop_if(|(range, _)| range.end > cut) {
+            cut = cut.min(range.start);
+        }
+        let redacted = self.replace(&pending[..cut], &matches);
+        pending.drain(..cut);
+        redacted
+    }
+
+    /// Every match in order, with overlapping ones merged so that no part of either is left.
+    fn matches(&self, bytes: &[u8]) -> Vec<(Range<usize>, usize)> {
+        let Some(searcher) = &self.searcher else { return Vec::new() };
+        let mut found: Vec<_> =
+            searcher.find_overlapping_iter(bytes).map(|hit| (hit.range(), hit.pattern().as_usize())).collect();
+        found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
+        found.dedup_by(|(next, _), (kept, _)| {
+            let overlaps = next.start < kept.end;
+            if overlaps {
+                kept.end = kept.end.max(next.end);
+            }
+            overlaps
+        });
+        found
+    }
+
+    fn replace(&self, bytes: &[u8], matches: &[(Range<usize>, usize)]) -> Vec<u8> {
+        let mut output = Vec::with_capacity(bytes.len());
+        let mut copied = 0;
+        for (range, pattern) in matches {
+            output.extend_from_slice(&bytes[copied..range.start]);
+            output.extend_from_slice(self.replacements[*pattern].as_bytes());
+            copied = range.end;
+        }
+        output.extend_from_slice(&bytes[copied..]);
+        output
+    }
+}
+
+/// `text` as it stands inside a JSON string.
+pub fn json_escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+fn forms_of(value: &str) -> Vec<String> {
+    // A value that was pasted with a line break is usually used without it.
+    let values = [value, value.trim()].into_iter().filter(|value| value.len() >= MIN_SECRET_BYTES);
+    let mut forms: Vec<String> = values.flat_map(encodings_of).collect();
+    // Results are searched as JSON text, in which each of these is escaped once more.
+    forms.extend(forms.iter().map(|form| json_escaped(form)).collect::<Vec<_>>());
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
+fn encodings_of(value: &str) -> Vec<String> {
+    let json = json_escaped(value);
+    let mut forms =
+        vec![value.to_owned(), json.replace('/', "\\/"), json, hex::encode(value), hex::encode_upper(value)];
+    forms.extend([URL_RESERVED, URI_COMPONENT].map(|set| utf8_percent_encode(value, set).to_string()));
+    forms.push(url::form_urlencoded::byte_serialize(value.as_bytes()).collect());
+    let mut url = url::Url::parse("http://host").expect("a valid URL");
+    url.set_query(Some(value));
+    forms.extend(url.query().filter(|query| query.len() >= value.len()).map(str::to_owned));
+
+    let mut base64 = vec![BASE64_STANDARD.encode(value), BASE64_STANDARD_NO_PAD.encode(value)];
+    // Inside a longer text, such as `user:value`, the value may start at any of three offsets in a group.
+    for offset in 0..3_usize {
+        let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
+        let fragment = &encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6];
+        base64.extend((fragment.len() >= MIN_FRAGMENT_BYTES).then(|| fragment.to_owned()));
+    }
+    for form in base64 {
+        forms.push(form.replace('+', "-").replace('/', "_"));
+        forms.push(utf8_percent_encode(&form, URL_RESERVED).to_string());
+        forms.push(form);
+    }
+    forms
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn overlapping_secrets_leave_no_part() {
+        let redactor = Redactor::new([("A", "abcdefgh"), ("B", "efghijkl")]);
+        assert_eq!(redactor.text("<abcdefghijkl> efghijkl"), "<[REDACTED:A]> [REDACTED:B]");
+    }
+
+    #[test]
+    fn json_stays_json() {
+        let redactor = Redactor::new([("PIN", "12345678"), ("QUOTED", "a\"b\nc")]);
+        let json = r#"{"12345678":12345678,"nested":"{\"x\":\"a\\\"b\\nc\"}"}"#;
+        let expected = r#"{"[REDACTED:PIN]":"[REDACTED:PIN]","nested":"{\"x\":\"[REDACTED:QUOTED]\"}"}"#;
+        assert_eq!(redactor.json_text(json.into()), expected);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn base64_is_found_at_any_offset(secret in "[!-~]{8,24}", before in "[a-z]{0,5}", after in "[a-z]{0,5}") {
+            let encoded = BASE64_STANDARD.encode(format!("{before}{secret}{after}"));
+            prop_assert!(Redactor::new([("S", secret.as_str())]).text(&encoded).contains("[REDACTED:S]"));
+        }
+
+        #[test]
+        fn a_stream_is_redacted_as_if_it_came_whole(text in "(secret-value|secret-|x{1,40}){0,12}", chunk_size in 1..40_usize) {
+            let redactor = Redactor::new([("S", "secret-value")]);
+            let (mut pending, mut output) = (Vec::new(), Vec::new());
+            for chunk in text.as_bytes().chunks(chunk_size) {
+                pending.extend(chunk);
+                output.extend(redactor.drain_stream(&mut pending, false));
+            }
+            output.extend(redactor.drain_stream(&mut pending, true));
+            prop_assert_eq!(String::from_utf8(output).unwrap(), redactor.text(&text));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Everything that Architect keeps, in SQLite or PostgreSQL. Each query is written once, for both.
+//!
+//! It must never decide who may do what, nor see a secret in the clear.
+
+#[macro_use]
+mod sql;
+
+pub mod approvals;
+pub mod audit;
+pub mod credentials;
+mod open;
+pub mod runs;
+pub mod secrets;
+pub mod state;
+pub mod stats;
+pub mod tools;
+
+pub use open::{Location, Store};
+pub use sql::Queries;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("The database failed: {0}")]
+    Database(#[from] sqlx::Error),
+    #[error("The database was written by a newer release of Architect. Upgrade Architect; nothing was changed.")]
+    NewerRelease,
+    #[error("The database could not be migrated: {0}")]
+    Migration(sqlx::migrate::MigrateError),
+    #[error("Cannot open {}: {source}", path.display())]
+    File { path: std::path::PathBuf, source: std::io::Error },
+    #[error("A stored row is damaged: {0}")]
+    Damaged(String),
+}
+
+impl From<Error> for architect_model::error::Error {
+    fn from(error: Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A counter that moves whenever its subject changes.
+#[derive(Debug, Clone, Copy)]
+pub enum Revision {
+    Tools,
+    /// Secrets and MCP servers: all that the redactor is built from.
+    Secrets,
+    Runs,
+}
+
+impl Revision {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Secrets => "secrets",
+            Self::Runs => "runs",
+        }
+    }
+}
+
+impl Queries {
+    pub async fn revision(&mut self, revision: Revision) -> Result<i64> {
+        self.one("SELECT value FROM revisions WHERE name = $1", args![revision.name()]).await?.get("value")
+    }
+
+    /// Also a lock: on PostgreSQL, transactions that start with this run one after another, as they do on SQLite.
+    pub async fn advance(&mut self, revision: Revision) -> Result<()> {
+        self.execute("UPDATE revisions SET value = value + 1 WHERE name = $1", args![revision.name()]).await.map(drop)
+    }
+
+    pub async fn setting(&mut self, name: &str) -> Result<Option<String>> {
+        self.optional("SELECT value FROM settings WHERE name = $1", args![name], |row| row.get("value")).await
+    }
+
+    pub async fn set_setting(&mut self, name: &str, value: &str) -> Result<()> {
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
+        self.execute(sql, args![name, value]).await.map(drop)
+    }
+}

@@ -1,0 +1,136 @@
+//! Connects to the database and brings its tables up to date.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::pool::PoolOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, SqlSafeStr, SqlitePool};
+
+use crate::sql::{Queries, Target};
+use crate::{Error, Result};
+
+/// A released migration never changes: sqlx keeps its checksum.
+const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../migrations/0001_initial.sql"))];
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres { url: String },
+}
+
+impl Location {
+    /// The host and port of the database's server. One that is reached by a socket may listen on that port too.
+    pub fn server(&self) -> Option<(String, u16)> {
+        let Self::Postgres { url } = self else { return None };
+        let options: sqlx::postgres::PgConnectOptions = url.parse().ok()?;
+        let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
+        Some((if is_local { "127.0.0.1" } else { options.get_host() }.into(), options.get_port()))
+    }
+}
+
+#[derive(Clone)]
+pub struct Store(Pools);
+
+#[derive(Clone)]
+enum Pools {
+    /// SQLite has one writer at a time. Queueing for one connection is quicker than retrying on its lock.
+    Sqlite {
+        readers: SqlitePool,
+        writer: SqlitePool,
+    },
+    Postgres(PgPool),
+}
+
+impl Store {
+    pub async fn open(location: &Location) -> Result<Self> {
+        match location {
+            Location::Sqlite(path) => open_sqlite(path).await,
+            Location::Postgres { url } => open_postgres(url).await,
+        }
+        .map(Self)
+    }
+
+    /// For queries that change nothing.
+    pub fn read(&self) -> Queries {
+        Queries(match &self.0 {
+            Pools::Sqlite { readers, .. } => Target::Sqlite(readers.clone()),
+            Pools::Postgres(pool) => Target::Postgres(pool.clone()),
+        })
+    }
+
+    /// Starts a transaction. It is on disk when `commit` returns.
+    pub async fn begin(&self) -> Result<Queries> {
+        Ok(Queries(match &self.0 {
+            Pools::Sqlite { writer, .. } => Target::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?),
+            Pools::Postgres(pool) => Target::PostgresTransaction(pool.begin().await?),
+        }))
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self.0 {
+            Pools::Sqlite { .. } => "SQLite",
+            Pools::Postgres(_) => "PostgreSQL",
+        }
+    }
+}
+
+fn pool_of<Database: sqlx::Database>(connections: u32) -> PoolOptions<Database> {
+    PoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE).test_before_acquire(false)
+}
+
+async fn open_sqlite(path: &Path) -> Result<Pools> {
+    // SQLite's migrations take no lock of their own, and several processes may start on one file.
+    let lock_path = path.with_extension("lock");
+    let lock = create_private(&lock_path)?;
+    lock.lock().map_err(|source| Error::File { path: lock_path, source })?;
+    if !path.exists() {
+        create_private(path)?;
+    }
+    let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE);
+    let durable = options.clone().journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
+    let writer = pool_of(1).connect_with(durable).await?;
+    migrator("INTEGER PRIMARY KEY").run(&writer).await.map_err(migration_error)?;
+    Ok(Pools::Sqlite { readers: pool_of(4).connect_lazy_with(options.read_only(true)), writer })
+}
+
+fn create_private(path: &Path) -> Result<std::fs::File> {
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(|source| Error::File { path: path.into(), source })
+}
+
+async fn open_postgres(url: &str) -> Result<Pools> {
+    // A pool would retry until its timeout, and then not say what was wrong.
+    let mut connection = PgConnection::connect(url).await?;
+    migrator("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY").run(&mut connection).await.map_err(migration_error)?;
+    connection.close().await?;
+    // Only a connection that has been idle is checked, since the server may have restarted meanwhile.
+    let pool = pool_of(10).before_acquire(|connection: &mut PgConnection, usage| {
+        Box::pin(async move { Ok(usage.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) })
+    });
+    Ok(Pools::Postgres(pool.connect_lazy(url)?))
+}
+
+fn migrator(serial_key: &str) -> Migrator {
+    let migrations = MIGRATIONS.iter().zip(1..).map(|((name, sql), version)| {
+        let sql = AssertSqlSafe(sql.replace("SERIAL_KEY", serial_key)).into_sql_str();
+        Migration::new(version, (*name).into(), MigrationType::Simple, sql, false)
+    });
+    Migrator::with_migrations(migrations.collect())
+}
+
+fn migration_error(error: MigrateError) -> Error {
+    match error {
+        MigrateError::VersionMissing(_) => Error::NewerRelease,
+        other => Error::Migration(other),
+    }
+}

@@ -1,0 +1,243 @@
+//! Tools, their immutable versions, and the pointer to the version that runs.
+
+use architect_model::time::Timestamp;
+use architect_model::version::ToolVersion;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::sql::{Row, json};
+use crate::{Error, Queries, Result};
+
+#[derive(Debug, Clone)]
+pub struct ToolRow {
+    pub name: String,
+    pub latest_version: u32,
+    pub live_version: Option<u32>,
+    pub latest_is_approved: bool,
+    pub live_is_approved: bool,
+    pub revoked: bool,
+    /// The reason, which may be empty.
+    pub deprecation: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// Read in the same query, so that a call needs no other.
+    pub secrets_revision: i64,
+}
+
+#[derive(Debug, Clone)]
+pub struct VersionRow {
+    pub number: u32,
+    pub digest: String,
+    pub approved: bool,
+    pub created_at: Timestamp,
+    pub created_by: String,
+}
+
+macro_rules! select_tools {
+    ($rest:literal) => {
+        concat!(
+            "SELECT t.*, (SELECT value FROM revisions WHERE name = 'secrets') AS secrets_revision,
+               (SELECT COUNT(*) FROM tool_versions v JOIN approvals a ON a.tool_name = v.tool_name AND a.digest = v.digest
+                 WHERE v.tool_name = t.name AND v.version = t.latest_version) AS latest_is_approved,
+               (SELECT COUNT(*) FROM tool_versions v JOIN approvals a ON a.tool_name = v.tool_name AND a.digest = v.digest
+                 WHERE v.tool_name = t.name AND v.version = t.live_version) AS live_is_approved
+             FROM tools t ",
+            $rest
+        )
+    };
+}
+
+fn read_tool(row: Row) -> Result<ToolRow> {
+    Ok(ToolRow {
+        name: row.get("name")?,
+        latest_version: row.number("latest_version")?,
+        live_version: row.get::<Option<i64>>("live_version")?.map(|number| number as u32),
+        latest_is_approved: row.flag("latest_is_approved")?,
+        live_is_approved: row.flag("live_is_approved")?,
+        revoked: row.flag("revoked")?,
+        deprecation: row.get("deprecation")?,
+        created_at: row.time("created_at")?,
+        updated_at: row.time("updated_at")?,
+        secrets_revision: row.get("secrets_revision")?,
+    })
+}
+
+fn read_version(row: Row) -> Result<ToolVersion> {
+    Ok(ToolVersion {
+        number: row.number("version")?,
+        definition: row.json("definition")?,
+        pins: row.json("pins")?,
+        digest: row.get("digest")?,
+        created_at: row.time("created_at")?,
+        created_by: row.get("created_by")?,
+    })
+}
+
+impl Queries {
+    pub async fn find_tool(&mut self, name: &str) -> Result<Option<ToolRow>> {
+        self.optional(select_tools!("WHERE t.name = $1"), args![name], read_tool).await
+    }
+
+    /// In order of name. A row that cannot be read is left out, so that it hides no other.
+    pub async fn list_tools(&mut self) -> Result<Vec<ToolRow>> {
+        let readable = |row| Ok(read_tool(row).inspect_err(|error| tracing::warn!("A tool was skipped. {error}")).ok());
+        let mut tools: Vec<_> = self.all(select_tools!(""), &[], readable).await?.into_iter().flatten().collect();
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(tools)
+    }
+
+    pub async fn list_tool_names(&mut self) -> Result<Vec<String>> {
+        self.all("SELECT name FROM tools", &[], |row| row.get("name")).await
+    }
+
+    /// Every approved version that can be read, live or not.
+    pub async fn approved_versions(&mut self) -> Result<Vec<ToolVersion>> {
+        let sql =
+            "SELECT v.* FROM approvals a JOIN tool_versions v ON v.tool_name = a.tool_name AND v.version = a.version";
+        Ok(self.all(sql, &[], |row| Ok(read_version(row).ok())).await?.into_iter().flatten().collect())
+    }
+
+    pub async fn find_version(&mut self, name: &str, number: u32) -> Result<Option<ToolVersion>> {
+        self.optional(
+            "SELECT * FROM tool_versions WHERE tool_name = $1 AND version = $2",
+            args![name, number],
+            read_version,
+        )
+        .await
+    }
+
+    /// The latest and live versions of every tool, each by name and number, readable or not.
+    pub async fn current_versions(&mut self) -> Result<Vec<(String, u32, Result<ToolVersion>)>> {
+        let sql = "SELECT v.* FROM tools t JOIN tool_versions v
+                     ON v.tool_name = t.name AND v.version IN (t.latest_version, t.live_version)";
+        self.all(sql, &[], |row| Ok((row.get("tool_name")?, row.number("version")?, read_version(row)))).await
+    }
+
+    /// Newest first; with `digest`, only the versions that have it.
+    pub async fn list_versions(&mut self, name: &str, digest: Option<&str>) -> Result<Vec<VersionRow>> {
+        let sql = "SELECT version, digest, created_at, created_by,
+                     (SELECT COUNT(*) FROM approvals a WHERE a.tool_name = v.tool_name AND a.digest = v.digest) AS approved
+                   FROM tool_versions v WHERE tool_name = $1 AND digest = COALESCE($2, digest) ORDER BY version DESC";
+        let read = |row: Row| {
+            Ok(VersionRow {
+                number: row.number("version")?,
+                digest: row.get("digest")?,
+                approved: row.flag("approved")?,
+                created_at: row.time("created_at")?,
+                created_by: row.get("created_by")?,
+            })
+        };
+        self.all(sql, args![name, digest], read).await
+    }
+
+    /// Numbers go on from those of a deleted tool of the same name.
+    pub async fn next_version_number(&mut self, name: &str) -> Result<u32> {
+        let sql = "SELECT COALESCE(MAX(version), 0) + 1 AS next FROM tool_versions WHERE tool_name = $1";
+        self.one(sql, args![name]).await?.number("next")
+    }
+
+    /// Makes `version` its tool's latest, creating the tool if need be.
+    pub async fn insert_version(&mut self, version: &ToolVersion) -> Result<()> {
+        let ToolVersion { number, definition, pins, digest, created_at, created_by } = version;
+        let sql = "INSERT INTO tool_versions (tool_name, version, digest, definition, pins, created_at, created_by)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        self.execute(
+            sql,
+            args![&definition.name, *number, digest, &json(definition), &json(pins), *created_at, created_by],
+        )
+        .await?;
+        let sql = "INSERT INTO tools (name, latest_version, created_at, updated_at) VALUES ($1, $2, $3, $3)
+                   ON CONFLICT (name) DO UPDATE SET latest_version = $2, updated_at = $3, revoked = 0";
+        self.execute(sql, args![&definition.name, *number, *created_at]).await.map(drop)
+    }
+
+    /// Moves the live pointer, unless a newer version got there first or the approval has gone meanwhile.
+    pub async fn activate(&mut self, version: &ToolVersion) -> Result<bool> {
+        let sql = "UPDATE tools SET live_version = $2, revoked = 0
+                   WHERE name = $1 AND COALESCE(live_version, 0) < $2
+                     AND ($3 = 0 OR EXISTS (SELECT 1 FROM approvals WHERE tool_name = $1 AND digest = $4))";
+        let args = args![&version.definition.name, version.number, version.needs_approval(), &version.digest];
+        Ok(self.execute(sql, args).await? == 1)
+    }
+
+    /// Stops the tool, and withdraws the approval of every version.
+    pub async fn revoke(&mut self, name: &str) -> Result<bool> {
+        self.execute("DELETE FROM approvals WHERE tool_name = $1", args![name]).await?;
+        self.delete_approval_request(name).await?;
+        Ok(self.execute("UPDATE tools SET live_version = NULL, revoked = 1 WHERE name = $1", args![name]).await? == 1)
+    }
+
+    /// Its versions, runs and audit entries stay.
+    pub async fn delete_tool(&mut self, name: &str) -> Result<bool> {
+        self.revoke(name).await?;
+        self.execute("DELETE FROM tool_state WHERE tool_name = $1", args![name]).await?;
+        self.execute("DELETE FROM tool_stats WHERE tool_name = $1", args![name]).await?;
+        self.execute("DELETE FROM test_reports WHERE tool_name = $1", args![name]).await?;
+        self.execute("DELETE FROM rate_limited_calls WHERE tool_name = $1", args![name]).await?;
+        Ok(self.execute("DELETE FROM tools WHERE name = $1", args![name]).await? == 1)
+    }
+
+    pub async fn set_deprecation(&mut self, name: &str, reason: Option<&str>) -> Result<bool> {
+        Ok(self.execute("UPDATE tools SET deprecation = $2 WHERE name = $1", args![name, reason]).await? == 1)
+    }
+
+    pub async fn save_test_report(&mut self, name: &str, digest: &str, report: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO test_reports (tool_name, digest, report) VALUES ($1, $2, $3)
+                   ON CONFLICT (tool_name, digest) DO UPDATE SET report = $3";
+        self.execute(sql, args![name, digest, &json(report)]).await.map(drop)
+    }
+
+    pub async fn find_test_report<Report: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        digest: &str,
+    ) -> Result<Option<Report>> {
+        let sql = "SELECT report FROM test_reports WHERE tool_name = $1 AND digest = $2";
+        self.optional(sql, args![name, digest], |row| row.json("report")).await
+    }
+
+    pub async fn save_bundle(&mut self, sha256: &str, source: &str) -> Result<()> {
+        let sql = "INSERT INTO bundles (sha256, source) VALUES ($1, $2) ON CONFLICT (sha256) DO UPDATE SET source = $2";
+        self.execute(sql, args![sha256, source.as_bytes()]).await.map(drop)
+    }
+
+    pub async fn find_bundle(&mut self, sha256: &str) -> Result<Option<String>> {
+        let read = |row: Row| String::from_utf8(row.get("source")?).map_err(|error| Error::Damaged(error.to_string()));
+        self.optional("SELECT source FROM bundles WHERE sha256 = $1", args![sha256], read).await
+    }
+
+    /// Makes other transactions that lock the same tool wait for this one.
+    pub(crate) async fn lock_tool(&mut self, name: &str) -> Result<bool> {
+        Ok(self.execute("UPDATE tools SET revoked = revoked WHERE name = $1", args![name]).await? == 1)
+    }
+
+    /// Counts a call, unless one of the `(window in ms, calls allowed)` is full: then it gives the time to retry at.
+    pub async fn admit_call(
+        &mut self,
+        name: &str,
+        windows: &[(i64, u32)],
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>> {
+        self.lock_tool(name).await?;
+        let mut retry_at = None;
+        for &(window_ms, allowed) in windows {
+            let sql = "SELECT called_at FROM rate_limited_calls WHERE tool_name = $1 AND called_at > $2
+                       ORDER BY called_at DESC LIMIT 1 OFFSET $3";
+            let blocking = self
+                .optional(sql, args![name, now.0 - window_ms, allowed.saturating_sub(1)], |row| row.time("called_at"))
+                .await?;
+            retry_at = retry_at.max(blocking.map(|called_at| Timestamp(called_at.0 + window_ms)));
+        }
+        if retry_at.is_none() {
+            let longest_ms = windows.iter().map(|(window_ms, _)| *window_ms).max().unwrap_or_default();
+            self.execute(
+                "DELETE FROM rate_limited_calls WHERE tool_name = $1 AND called_at <= $2",
+                args![name, now.0 - longest_ms],
+            )
+            .await?;
+            self.execute("INSERT INTO rate_limited_calls (tool_name, called_at) VALUES ($1, $2)", args![name, now])
+                .await?;
+        }
+        Ok(retry_at)
+    }
+}
