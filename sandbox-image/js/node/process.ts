@@ -1,4 +1,4 @@
-import { exit } from "architect:native";
+import { callSync, exit } from "architect:native";
 import { ConsoleStream } from "./internal/console-stream.ts";
 import { env } from "./internal/environment.ts";
 import { invalidType } from "./internal/errors.ts";
@@ -35,7 +35,7 @@ const process = {
   exitCode: undefined as number | undefined,
   stdout: new ConsoleStream(1),
   stderr: new ConsoleStream(2),
-  cwd: (): string => "/",
+  cwd: (): string => callSync("cwd", {}).value,
   exit: (code?: number): never => exit(Number(code ?? process.exitCode ?? 0)),
   uptime: (): number => performance.now() / 1000,
   on: ignoreListener,

@@ -16,7 +16,7 @@ function fileURLToPath(location: string | URL): string {
 }
 
 function pathToFileURL(name: string): URL {
-  const resolved = path.resolve("/", name);
+  const resolved = path.resolve(name);
   const absolute = name.endsWith("/") && resolved !== "/" ? `${resolved}/` : resolved;
   return new URL(`file://${absolute.replace(/[%\\?#\s]/g, encodeURIComponent)}`);
 }

@@ -1,0 +1,73 @@
+// Starts a tool and drives it until it has a result.
+import { dispatchAnswer, isAnswerDue, unanswered } from "./channel.ts";
+import { log } from "./console.ts";
+import { defineLazyGlobal } from "./core.ts";
+import { bufferedFetch } from "./fetch.ts";
+import { type Bundle, importerFor, installBundle, require } from "./modules.ts";
+import { fail, succeed } from "./outcome.ts";
+import { toJson, toPlain } from "./result.ts";
+import { fireNextTimer, nextTimerIn } from "./timers.ts";
+
+/** What the compiler's wrapper round a tool's code is given. */
+const runtime = {
+  require,
+  ...importerFor(require),
+  bufferedFetch,
+  exposeAsGlobal: (name: string, specifier: string): void => defineLazyGlobal(name, () => require(specifier)),
+  /** Finds the function in what a module exports, or in what a body returns, and calls it. */
+  enter(exported: unknown, params: unknown): unknown {
+    const members = Object(exported) as Record<string, unknown>;
+    const functions = Object.keys(members).filter((name) => typeof members[name] === "function");
+    const name = ["default", "main", "handler", "run", "execute"].find((known) => functions.includes(known));
+    if (typeof exported === "function") return exported(params) as unknown;
+    if (name ?? functions.length === 1) return (members[name ?? functions[0]] as Tool)(params);
+    throw new TypeError("The code exports no function to run. Write: export default async function (params) { ... }");
+  },
+};
+
+type Tool = (params: unknown) => unknown;
+type Script = (given: typeof runtime) => Tool;
+
+const { parse } = JSON;
+
+/** Set once the tool has returned, while writes that it did not await are finishing. */
+let resultJson: string | undefined;
+
+export async function start(script: Script, paramsJson: string, bundle?: Bundle): Promise<void> {
+  try {
+    if (bundle) installBundle(bundle);
+    const params: unknown = parse(paramsJson);
+    let result = await script(runtime)(params);
+    if (typeof result === "function") result = await (result as Tool)(params);
+    const plain = toPlain(result, "result");
+    resultJson = toJson(plain instanceof Promise ? await plain : plain);
+    finishIfWritten();
+  } catch (thrown) {
+    fail(thrown);
+  }
+}
+
+/** State and files are quick and would be missed. Anything else may be the loser of a race, so it is dropped. */
+function finishIfWritten(): void {
+  const left = unanswered();
+  if (resultJson === undefined || left.some((op) => op.startsWith("state_") || op.startsWith("fs_"))) return;
+  const dropped = left.filter((op) => !op.startsWith("fetch_"));
+  if (dropped.length > 0) log(`The tool returned without awaiting ${dropped.join(", ")}, which was cancelled.`, 2);
+  const json = resultJson;
+  resultJson = undefined;
+  succeed(json);
+}
+
+/** One turn of the event loop. Rust runs the promise jobs between turns. */
+export function step(): void {
+  if (resultJson !== undefined) {
+    finishIfWritten();
+    return dispatchAnswer();
+  }
+  const patienceMs = nextTimerIn();
+  if (patienceMs === undefined && !isAnswerDue()) {
+    fail("The tool is waiting for a promise that nothing will ever settle.");
+  }
+  if (patienceMs !== 0 || isAnswerDue()) dispatchAnswer(patienceMs);
+  if (patienceMs === 0 && nextTimerIn() === 0) fireNextTimer();
+}
