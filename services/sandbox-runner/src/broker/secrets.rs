@@ -1,0 +1,167 @@
+//! The `secret` capability: values, stand-ins for values, and signing with a value that the tool never sees.
+
+use std::borrow::Cow;
+
+use architect_api::sandbox::{Refusal, Rights};
+use architect_model::redact::Redactor;
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, EncodingKey};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Answer, Broker, Result, not_granted};
+
+/// The secrets that a run may use but not see.
+pub struct StandIns {
+    pub all: Vec<StandIn>,
+    /// Turns values in a reply back into their stand-ins.
+    pub scrubber: Redactor,
+}
+
+pub struct StandIn {
+    pub name: String,
+    /// Letters and digits, so that no encoding of a URL, a form or JSON changes it.
+    pub text: String,
+    pub value: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SignRequest {
+    pub name: String,
+    /// With claims, the result is a JWT. Without, it is an HMAC of the bytes sent.
+    jwt: Option<Map<String, Value>>,
+    #[serde(default)]
+    header: Map<String, Value>,
+    algorithm: Option<String>,
+    encoding: Option<Encoding>,
+    key_encoding: Option<Encoding>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Encoding {
+    Hex,
+    Base64,
+    Base64Url,
+}
+
+impl Broker<'_> {
+    /// For callers that have checked the grant.
+    fn secret_value(&self, name: &str) -> Result<Option<Cow<'_, str>>> {
+        match &self.run.rights {
+            Rights::Real(provisions) => Ok(provisions.secrets.get(name).map(Cow::from)),
+            Rights::Mocked(mocks) => {
+                Ok(Some(mocks.secrets.get(name).map_or_else(|| format!("mock-{name}").into(), Cow::from)))
+            }
+            Rights::Withheld => {
+                Err(Refusal::unmocked(&format!("the secret {name}"), json!({ "secrets": { name: "value" } })))
+            }
+        }
+    }
+
+    fn required_secret(&self, name: &str) -> Result<Cow<'_, str>> {
+        self.secret_value(name)?
+            .ok_or_else(|| Refusal::failed(format!("The secret {name} is not set. Ask for it with request_secret.")))
+    }
+
+    pub(super) fn secret(&self, name: &str) -> Result<Answer> {
+        if !self.run.grants.allows_reading_secret(name) {
+            return Err(not_granted(&format!("read the secret {name}"), &format!("secret:{name}")));
+        }
+        self.secret_value(name).map(Answer::of)
+    }
+
+    pub(super) fn secret_handle(&self, name: &str) -> Result<Answer> {
+        if self.run.grants.secret_endpoints(name).next().is_none() {
+            return Err(not_granted(&format!("use the secret {name}"), &format!("secret:{name}@HOST")));
+        }
+        let value = self.required_secret(name)?;
+        let stand_in = self.stand_ins().all.iter().find(|stand_in| stand_in.name == name);
+        // Only a mocked value has no stand-in.
+        Ok(Answer::of(stand_in.map_or(&*value, |stand_in| &stand_in.text)))
+    }
+
+    pub(super) fn stand_ins(&self) -> &StandIns {
+        self.stand_ins.get_or_init(|| {
+            let secrets = self.provisions().into_iter().flat_map(|provisions| &provisions.secrets);
+            let all: Vec<_> = secrets
+                .filter(|(name, _)| self.run.grants.secret_endpoints(name).next().is_some())
+                .map(|(name, value)| StandIn {
+                    name: name.clone(),
+                    text: format!("standin{}", uuid::Uuid::new_v4().simple()),
+                    value: value.clone(),
+                })
+                .collect();
+            let hidden = all.iter().filter(|stand_in| !self.run.grants.allows_reading_secret(&stand_in.name));
+            StandIns {
+                scrubber: Redactor::replacing(hidden.map(|stand_in| (stand_in.value.as_str(), stand_in.text.clone()))),
+                all,
+            }
+        })
+    }
+
+    pub(super) fn sign(&self, request: &SignRequest, data: &[u8]) -> Result<Answer> {
+        let name = &request.name;
+        if !self.run.grants.allows_reading_secret(name) && self.run.grants.secret_endpoints(name).next().is_none() {
+            return Err(not_granted(&format!("sign with the secret {name}"), &format!("secret:{name}@HOST")));
+        }
+        let value = self.required_secret(name)?;
+        let key = match request.key_encoding {
+            None => Some(value.as_bytes().to_vec()),
+            Some(Encoding::Hex) => hex::decode(value.trim()).ok(),
+            Some(Encoding::Base64) => BASE64_STANDARD.decode(value.trim()).ok(),
+            Some(Encoding::Base64Url) => BASE64_URL_SAFE_NO_PAD.decode(value.trim().trim_end_matches('=')).ok(),
+        };
+        let key = key.ok_or_else(|| Refusal::failed(format!("The secret {name} is not in the keyEncoding given.")))?;
+        match &request.jwt {
+            Some(claims) => sign_jwt(request, claims, &key),
+            None => sign_hmac(request, data, &key),
+        }
+        .map(Answer::of)
+    }
+}
+
+fn sign_hmac(request: &SignRequest, data: &[u8], key: &[u8]) -> Result<String> {
+    let name = request.algorithm.as_deref().unwrap_or("sha256").to_lowercase().replace('-', "");
+    let algorithm = match name.trim_start_matches("hmac") {
+        "sha1" => hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY,
+        "sha256" => hmac::HMAC_SHA256,
+        "sha384" => hmac::HMAC_SHA384,
+        "sha512" => hmac::HMAC_SHA512,
+        _ => {
+            return Err(Refusal::failed(
+                "An HMAC's algorithm is sha1, sha256, sha384 or sha512. For a JWT, pass { jwt: claims }.",
+            ));
+        }
+    };
+    let tag = hmac::sign(&hmac::Key::new(algorithm, key), data);
+    Ok(match request.encoding.unwrap_or(Encoding::Hex) {
+        Encoding::Hex => hex::encode(tag),
+        Encoding::Base64 => BASE64_STANDARD.encode(tag),
+        Encoding::Base64Url => BASE64_URL_SAFE_NO_PAD.encode(tag),
+    })
+}
+
+fn sign_jwt(request: &SignRequest, claims: &Map<String, Value>, key: &[u8]) -> Result<String> {
+    let name = request.algorithm.as_deref().unwrap_or("HS256");
+    let algorithm: Algorithm = name
+        .parse()
+        .map_err(|_| Refusal::failed("A JWT's algorithm is one such as HS256, RS256, PS256, ES256 or EdDSA."))?;
+    let mut header = Map::from_iter([("typ".into(), "JWT".into())]);
+    header.extend(request.header.clone());
+    header.insert("alg".into(), name.into());
+    let message = [&header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(json!(part).to_string())).join(".");
+    let key = match algorithm.family() {
+        AlgorithmFamily::Rsa => EncodingKey::from_rsa_pem(key),
+        AlgorithmFamily::Ec => EncodingKey::from_ec_pem(key),
+        AlgorithmFamily::Ed => EncodingKey::from_ed_pem(key),
+        _ => EncodingKey::from_secret(key),
+    };
+    // The library's own error could quote the key.
+    let signature = key.and_then(|key| jsonwebtoken::crypto::sign(message.as_bytes(), &key, algorithm));
+    let signature = signature
+        .map_err(|_| Refusal::failed(format!("The secret {} is not a PEM private key for {name}.", request.name)))?;
+    Ok(format!("{message}.{signature}"))
+}

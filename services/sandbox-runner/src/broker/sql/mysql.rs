@@ -1,0 +1,64 @@
+//! MySQL and MariaDB.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use architect_model::capability::SqlMode;
+use serde_json::Value;
+use sqlx::mysql::types::MySqlTime;
+use sqlx::mysql::{MySqlConnectOptions, MySqlQueryResult, MySqlRow, MySqlSslMode};
+use sqlx::types::chrono::{NaiveDate, NaiveDateTime};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, Row, TypeInfo, ValueRef};
+
+use super::{binary, bind_by_value, collect, failed, float, integer};
+use crate::broker::{Answer, Result};
+
+pub async fn connect(options: MySqlConnectOptions, address: IpAddr, timeout: Duration) -> Result<MySqlConnection> {
+    // Checking the certificate's name needs the name, and then ties the connection to it anyway.
+    let checks_name = matches!(options.get_ssl_mode(), MySqlSslMode::VerifyIdentity);
+    let options = if checks_name { options } else { options.host(&address.to_string()) };
+    let mut connection = options.disable_statement_logging().connect().await.map_err(failed)?;
+    // The server would otherwise go on working after the run has ended. Each of the two knows one of these.
+    for setting in [
+        format!("max_execution_time = {}", timeout.as_millis()),
+        format!("max_statement_time = {}", timeout.as_secs_f64()),
+    ] {
+        connection.execute(AssertSqlSafe(format!("SET SESSION {setting}"))).await.ok();
+    }
+    Ok(connection)
+}
+
+pub async fn query(connection: &mut MySqlConnection, mode: SqlMode, text: &str, params: &[Value]) -> Result<Answer> {
+    if mode == SqlMode::Read {
+        connection.execute("SET SESSION TRANSACTION READ ONLY").await.map_err(failed)?;
+    }
+    // MySQL cannot prepare these.
+    if ["begin", "start transaction"].contains(&text.trim().trim_end_matches(';').to_lowercase().as_str()) {
+        return collect(connection.fetch_many("START TRANSACTION"), MySqlQueryResult::rows_affected, cell).await;
+    }
+    let query = params.iter().fold(sqlx::query(AssertSqlSafe(text)), bind_by_value);
+    collect(connection.fetch_many(query), MySqlQueryResult::rows_affected, cell).await
+}
+
+fn cell(row: &MySqlRow, index: usize) -> sqlx::Result<Value> {
+    let raw = row.try_get_raw(index)?;
+    Ok(match raw.type_info().name() {
+        _ if raw.is_null() => Value::Null,
+        name if name.ends_with("UNSIGNED") || name == "YEAR" || name == "BIT" => {
+            integer(row.try_get_unchecked::<u64, _>(index)?.into())
+        }
+        name if name.ends_with("INT") || name == "BOOLEAN" => integer(row.try_get_unchecked::<i64, _>(index)?.into()),
+        name if name.ends_with("BLOB") || name.ends_with("BINARY") || name == "GEOMETRY" => {
+            binary(row.try_get_unchecked::<&[u8], _>(index)?)
+        }
+        "FLOAT" => float(row.try_get::<f32, _>(index)?.to_string().parse().unwrap_or(f64::NAN)),
+        "DOUBLE" => float(row.try_get(index)?),
+        "DATE" => row.try_get::<NaiveDate, _>(index)?.to_string().into(),
+        "TIME" => row.try_get::<MySqlTime, _>(index)?.to_string().into(),
+        "DATETIME" => format!("{:?}", row.try_get_unchecked::<NaiveDateTime, _>(index)?).into(),
+        // The driver sets the connection's zone to UTC.
+        "TIMESTAMP" => format!("{:?}Z", row.try_get_unchecked::<NaiveDateTime, _>(index)?).into(),
+        "JSON" => row.try_get(index)?,
+        _ => row.try_get_unchecked::<String, _>(index)?.into(),
+    })
+}
