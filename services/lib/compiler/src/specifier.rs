@@ -1,0 +1,117 @@
+//! What an import names: one of the runtime's `node:` modules, or an npm package.
+
+/// `sandbox-image/bundle.mjs` builds these.
+pub const BUILTINS: [&str; 24] = [
+    "assert",
+    "assert/strict",
+    "buffer",
+    "child_process",
+    "crypto",
+    "events",
+    "fs",
+    "fs/promises",
+    "os",
+    "path",
+    "path/posix",
+    "perf_hooks",
+    "process",
+    "querystring",
+    "stream",
+    "stream/consumers",
+    "stream/promises",
+    "stream/web",
+    "string_decoder",
+    "timers",
+    "timers/promises",
+    "url",
+    "util",
+    "zlib",
+];
+
+/// Modules that a tool cannot have, each with what to use instead.
+const UNAVAILABLE: [(&[&str], &str); 5] = [
+    (&["http", "https", "http2", "node-fetch", "undici"], "Use the global fetch, with a net capability."),
+    (
+        &["pg", "mysql", "mysql2", "sqlite", "sqlite3", "better-sqlite3"],
+        "Use sql(connection, text, params), with an sql capability.",
+    ),
+    (&["net", "tls", "dgram", "dns"], "Tools have no sockets. Use fetch for HTTP, or sql() for databases."),
+    (
+        &["readline", "tty", "repl"],
+        "Tools have no terminal. Take input from params, and split text with split(\"\\n\").",
+    ),
+    (
+        &[
+            "async_hooks",
+            "cluster",
+            "constants",
+            "diagnostics_channel",
+            "domain",
+            "inspector",
+            "module",
+            "v8",
+            "vm",
+            "wasi",
+            "worker_threads",
+        ],
+        "Use callTool to run other code.",
+    ),
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Specifier<'a> {
+    Builtin(&'a str),
+    /// `subpath` is empty or starts with a slash.
+    Package {
+        name: &'a str,
+        range: Option<&'a str>,
+        subpath: &'a str,
+    },
+}
+
+impl<'a> Specifier<'a> {
+    /// The error says what to use instead.
+    pub fn parse(text: &'a str) -> Result<Self, String> {
+        let unavailable =
+            |advice: &str| Err(format!("'{}' cannot be imported. {advice}", architect_model::shorten(text, 200)));
+        let bare = text.strip_prefix("node:").unwrap_or(text);
+        if BUILTINS.contains(&bare) {
+            return Ok(Self::Builtin(bare));
+        }
+        let package = text.strip_prefix("npm:").unwrap_or(bare);
+        let scope_length = if package.starts_with('@') { package.find('/').map_or(0, |slash| slash + 1) } else { 0 };
+        let (versioned, subpath) =
+            package.split_at(package[scope_length..].find('/').map_or(package.len(), |slash| scope_length + slash));
+        let (name, range) = match versioned[scope_length..].split_once('@') {
+            Some((name, range)) => (&versioned[..scope_length + name.len()], Some(range)),
+            None => (versioned, None),
+        };
+        match UNAVAILABLE.iter().find(|(names, _)| names.contains(&name)) {
+            Some((_, advice)) => unavailable(advice),
+            None if text.starts_with("node:") => {
+                unavailable(&format!("The node: modules are {}.", BUILTINS.join(", ")))
+            }
+            None if text.starts_with(['.', '/']) => {
+                unavailable("A tool is one file. Put that code in this one, or in a tool of its own for callTool.")
+            }
+            None if !is_package_name(name) => {
+                unavailable("Import packages from npm, as in: import x from \"npm:name@1\"")
+            }
+            None => Ok(Self::Package { name, range, subpath }),
+        }
+    }
+}
+
+/// Such a name is safe in a URL and in a path.
+pub fn is_package_name(name: &str) -> bool {
+    let is_part = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with('.')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    name.len() <= 214
+        && name
+            .strip_prefix('@')
+            .and_then(|scoped| scoped.split_once('/'))
+            .map_or(is_part(name), |(scope, name)| is_part(scope) && is_part(name))
+}
