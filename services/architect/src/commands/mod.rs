@@ -1,0 +1,165 @@
+//! The command line.
+
+mod action;
+mod approve;
+mod doctor;
+mod serve;
+
+use std::io::{IsTerminal, Read, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use architect_api::actions::access::CreateToken;
+use architect_api::actions::secrets::SetSecret;
+use architect_gateway::Context;
+use architect_model::actor::{Actor, Role};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::settings::Settings;
+use crate::wiring;
+
+/// An MCP server in which agents build the tools they lack, and people approve what those tools may touch.
+#[derive(Parser)]
+#[command(
+    name = "architect",
+    version,
+    after_help = "Settings come from ARCHITECT_* environment variables: see docs/settings.md."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve MCP on standard input and output, and the dashboard beside it. This is the default.
+    Stdio,
+    /// Serve the dashboard, the API and MCP over HTTP.
+    Serve {
+        /// One service alone, on NATS. Default: all of them.
+        role: Option<serve::ServiceRole>,
+    },
+    /// Review a tool, and approve what it asks for.
+    Approve(approve::Arguments),
+    /// Start a real jail, check the settings, and say how to fix what does not work.
+    Doctor,
+    /// Print a one-time link that signs you in to the dashboard.
+    Dashboard,
+    /// Print the configuration for an MCP client.
+    Config,
+    /// Manage bearer tokens.
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Manage secrets.
+    #[command(subcommand)]
+    Secret(SecretCommand),
+    /// Print a shell's completion script.
+    Completions { shell: clap_complete::Shell },
+    /// Print the OpenAPI document of /api.
+    Openapi,
+    #[command(name = architect_compiler::npm::SUBCOMMAND, hide = true)]
+    BundlePackages { specifiers: Vec<String> },
+}
+
+#[derive(Subcommand)]
+enum TokenCommand {
+    /// Make a token and print it. It is not shown again.
+    Create {
+        /// viewer, agent, approver or admin.
+        #[arg(long)]
+        role: Role,
+        /// What the audit log calls its holder.
+        #[arg(long)]
+        name: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+enum SecretCommand {
+    /// Store a secret, typed at a hidden prompt or piped in.
+    Set { name: String },
+}
+
+fn command_line() -> clap::Command {
+    Arguments::command().subcommand(action::command())
+}
+
+pub fn run() -> Result<ExitCode> {
+    // The catalog's subcommands take time to build, and an MCP client is waiting.
+    let is_stdio = std::env::args_os().skip(1).all(|argument| argument == "stdio");
+    let matches = if is_stdio { Arguments::command() } else { command_line() }.get_matches();
+    let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let outcome = executor.block_on(carry_out(&matches));
+    // A thread may still be reading standard input.
+    executor.shutdown_background();
+    outcome
+}
+
+async fn carry_out(matches: &clap::ArgMatches) -> Result<ExitCode> {
+    if let Some((action::NAME, matches)) = matches.subcommand() {
+        return action::run(matches).await;
+    }
+    let answer = match Arguments::from_arg_matches(matches)?.command.unwrap_or(Command::Stdio) {
+        Command::Stdio => return serve::stdio().await,
+        Command::Serve { role } => return serve::serve(role).await,
+        Command::Doctor => return doctor::run().await,
+        Command::Approve(arguments) => {
+            return as_operator(async |context| approve::run(context, arguments).await).await;
+        }
+        Command::BundlePackages { specifiers } => {
+            return Ok(architect_compiler::npm::bundle_to_stdout(specifiers).map(|()| ExitCode::SUCCESS)?);
+        }
+        Command::Config => serve::client_configuration(&Settings::read()?),
+        Command::Openapi => format!("{:#}", architect_gateway::http::openapi_document()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command_line(), "architect", &mut script);
+            String::from_utf8(script)?
+        }
+        Command::Dashboard => as_operator(async |context| Ok(context.create_sign_in_link(operator()).await?)).await?,
+        Command::Token(TokenCommand::Create { role, name }) => {
+            as_operator(async |context| Ok(context.perform(CreateToken { role, name }).await?.token)).await?
+        }
+        Command::Secret(SecretCommand::Set { name }) => {
+            let value = read_secret(&name)?;
+            as_operator(async |context| Ok(context.perform(SetSecret { name, value }).await?.message)).await?
+        }
+    };
+    print(answer).map(|()| ExitCode::SUCCESS)
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn read_secret(name: &str) -> Result<String> {
+    if std::io::stdin().is_terminal() {
+        return Ok(rpassword::prompt_password(format!("Value of {name}: "))?);
+    }
+    let mut value = String::new();
+    if std::io::stdin().read_to_string(&mut value).is_err() {
+        bail!("A secret is UTF-8 text. Save the file in that encoding, or encode binary data as base64.");
+    }
+    // `echo` and editors add these, and they are never part of the secret.
+    Ok(value.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+}
+
+/// Whoever has a shell as the server's user can read its database and key anyway.
+fn operator() -> Actor {
+    Actor::new(std::env::var("USER").map_or("cli".into(), |user| format!("cli:{user}")), Role::Admin)
+}
+
+/// A command is one more replica for as long as it takes, so it works whether or not a server is up.
+async fn as_operator<T>(work: impl AsyncFnOnce(&Context) -> Result<T>) -> Result<T> {
+    let settings = Settings::read()?;
+    let bus = wiring::connect_bus(&settings).await?;
+    let _runner = if settings.nats_url.is_none() { Some(wiring::start_runner(&settings, &bus).await?) } else { None };
+    let service = wiring::start_gateway(&settings, &bus).await?;
+    let outcome = work(&service.gateway.context(operator())).await;
+    service.stop().await;
+    outcome
+}

@@ -1,0 +1,84 @@
+//! Builds the services from the settings. This is the one place where the transport and the database are chosen.
+
+use std::os::unix::fs::DirBuilderExt;
+
+use anyhow::{Result, anyhow, bail};
+use architect_api::sandbox::OffLimits;
+use architect_bus::Bus;
+use architect_gateway::{KEY_FINGERPRINT_SETTING, has_sealed_values};
+use architect_keys::MasterKey;
+use architect_store::Store;
+
+use crate::settings::Settings;
+
+pub async fn connect_bus(settings: &Settings) -> Result<Bus> {
+    match &settings.nats_url {
+        Some(url) => Bus::connect(url)
+            .await
+            .map_err(|error| anyhow!("{error}. Check ARCHITECT_NATS_URL, and that the server is up.")),
+        None => Ok(Bus::in_process()),
+    }
+}
+
+pub fn runner_options(settings: &Settings) -> architect_sandbox_runner::Options {
+    architect_sandbox_runner::Options {
+        nsjail: settings.nsjail.clone(),
+        worker: settings.worker(),
+        pool: settings.sandbox_pool,
+        runs_per_jail: settings.sandbox_max_exec,
+        memory_mb: settings.sandbox_memory_mb,
+        own_paths: settings.own_paths(),
+        own_services: settings.own_services(),
+    }
+}
+
+pub async fn start_runner(settings: &Settings, bus: &Bus) -> Result<architect_sandbox_runner::Service> {
+    Ok(architect_sandbox_runner::Service::start(runner_options(settings), bus.clone()).await?)
+}
+
+pub async fn start_gateway(settings: &Settings, bus: &Bus) -> Result<architect_gateway::Service> {
+    let (store, key) = open_store(settings).await?;
+    let options = architect_gateway::Options {
+        public_url: settings.public_url.clone(),
+        allowed_hosts: settings.allowed_hosts.clone(),
+        dashboard_secret: settings.dashboard_secret.clone(),
+        audit_max_rows: settings.audit_max_rows,
+        executable: settings.executable.clone(),
+        data_dir: settings.data_dir.clone(),
+        off_limits: OffLimits { services: settings.own_services(), paths: settings.own_paths() },
+    };
+    Ok(architect_gateway::Service::start(options, store, bus.clone(), key).await?)
+}
+
+/// Refuses to start with another key than the one that sealed the stored secrets.
+pub async fn open_store(settings: &Settings) -> Result<(Store, MasterKey)> {
+    let folder = &settings.data_dir;
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.map_err(|error| {
+        anyhow!(
+            "Cannot create the data folder {}: {error}. Set ARCHITECT_DATA_DIR to a writable one.",
+            folder.display()
+        )
+    })?;
+    let store = Store::open(&settings.database).await?;
+
+    let key_file = folder.join("master.key");
+    let advice =
+        format!("Restore {} from your backup, or set ARCHITECT_MASTER_KEY to its content.", key_file.display());
+    let key = match &settings.master_key {
+        Some(text) => MasterKey::from_hex(text)?,
+        None if !key_file.exists() && has_sealed_values(&store).await? => {
+            bail!("The database holds secrets, but their key is missing. {advice}")
+        }
+        None => MasterKey::read_or_create(&key_file)?,
+    };
+    if store.read().setting(KEY_FINGERPRINT_SETTING).await?.as_deref() != Some(key.fingerprint()) {
+        if has_sealed_values(&store).await? {
+            bail!("This is not the key with which the stored secrets were encrypted. {advice}");
+        }
+        let mut queries = store.begin().await?;
+        queries.set_setting(KEY_FINGERPRINT_SETTING, key.fingerprint()).await?;
+        queries.commit().await?;
+    }
+    Ok((store, key))
+}

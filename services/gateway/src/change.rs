@@ -1,0 +1,83 @@
+//! A transaction that changes something, with its entry in the audit log.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use architect_api::Result;
+use architect_model::time::Timestamp;
+use architect_store::audit::AuditRow;
+use architect_store::{Queries, Revision};
+use serde_json::Value;
+
+use crate::dispatch::Context;
+use crate::vault::Contents;
+
+/// While one is open, query only through it: other queries could wait for the connection that it holds.
+pub struct Change<'a> {
+    queries: Queries,
+    context: &'a Context,
+    secrets: Arc<Contents>,
+    changes_tools: bool,
+}
+
+impl Deref for Change<'_> {
+    type Target = Queries;
+
+    fn deref(&self) -> &Queries {
+        &self.queries
+    }
+}
+
+impl DerefMut for Change<'_> {
+    fn deref_mut(&mut self) -> &mut Queries {
+        &mut self.queries
+    }
+}
+
+impl Context {
+    pub async fn begin(&self) -> Result<Change<'_>> {
+        let secrets = self.vault.current().await?;
+        Ok(Change { queries: self.store.begin().await?, context: self, secrets, changes_tools: false })
+    }
+
+    /// Such changes happen one at a time, across all replicas.
+    pub async fn begin_on_tools(&self) -> Result<Change<'_>> {
+        let mut change = Change { changes_tools: true, ..self.begin().await? };
+        change.advance(Revision::Tools).await?;
+        Ok(change)
+    }
+}
+
+impl Change<'_> {
+    pub async fn audit(&mut self, action: &str, tool_name: Option<&str>, mut details: Value) -> Result<()> {
+        self.secrets.redactor.json(&mut details);
+        let actor = self.context.actor.name.clone();
+        let entry = AuditRow {
+            at: Timestamp::now(),
+            actor,
+            action: action.into(),
+            tool_name: tool_name.map(Into::into),
+            details,
+        };
+        Ok(self.queries.append_audit(&entry, self.context.options.audit_max_rows).await?)
+    }
+
+    /// Free text from a user, made fit to be stored.
+    pub fn clean(&self, text: Option<&str>) -> Option<String> {
+        text.map(str::trim)
+            .filter(|text| !text.is_empty())
+            .map(|text| architect_model::shorten(&self.secrets.redactor.text(text), 4096))
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        let revision = if self.changes_tools { Some(self.queries.revision(Revision::Tools).await?) } else { None };
+        self.queries.commit().await?;
+        revision.into_iter().for_each(|revision| self.context.note_tools_revision(revision));
+        Ok(())
+    }
+
+    pub async fn commit_as(mut self, action: &str, tool_name: Option<&str>, details: Value) -> Result<()> {
+        self.audit(action, tool_name, details).await?;
+        self.commit().await
+    }
+}

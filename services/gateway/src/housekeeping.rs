@@ -1,0 +1,49 @@
+//! Notices what other replicas have done. The database is the truth, so this needs no message from them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use architect_model::time::Timestamp;
+use architect_store::{Result, Revision};
+
+use crate::Gateway;
+
+const TICK: Duration = Duration::from_millis(500);
+const TICKS_BETWEEN_SWEEPS: u64 = 10;
+/// A gateway rewrites the record of a run that is going every second.
+const ABANDONED_AFTER: Duration = Duration::from_secs(15);
+
+pub async fn run(gateway: Arc<Gateway>) {
+    let mut was_failing = false;
+    for number in 0.. {
+        let outcome = gateway.tick(number % TICKS_BETWEEN_SWEEPS == 1).await;
+        if let Some(error) = outcome.as_ref().err().filter(|_| !was_failing) {
+            tracing::warn!("{error}");
+        }
+        was_failing = outcome.is_err();
+        tokio::time::sleep(TICK).await;
+    }
+}
+
+impl Gateway {
+    pub(crate) fn note_tools_revision(&self, revision: i64) {
+        self.tools_revision.send_if_modified(|seen| std::mem::replace(seen, revision.max(*seen)) < revision);
+    }
+
+    async fn tick(&self, sweep: bool) -> Result<()> {
+        self.note_tools_revision(self.store.read().revision(Revision::Tools).await?);
+        if !self.live_runs.is_empty() {
+            for id in self.store.read().list_runs_to_cancel().await? {
+                self.live_runs.cancel(&id);
+            }
+        }
+        if sweep {
+            let mut queries = self.store.begin().await?;
+            if queries.close_abandoned_runs(Timestamp::now().minus(ABANDONED_AFTER)).await? > 0 {
+                queries.advance(Revision::Runs).await?;
+            }
+            queries.commit().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,175 @@
+//! Who is calling: a bearer token, or a browser session.
+//!
+//! A session has two halves: an HttpOnly cookie, and a key that the page sends in a header. The key stops forged
+//! requests. It also matters because browsers send a cookie to every port of a host, and so to any other local server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use architect_api::{Error, ErrorCode};
+use architect_keys::{equal_in_constant_time, random_hex};
+use architect_model::actor::{Actor, Role};
+use architect_model::sha256_hex;
+use architect_model::time::Timestamp;
+use architect_store::credentials::{SignIn, SignInKind};
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use cookie::{Cookie, SameSite};
+use http::{HeaderMap, header};
+use serde_json::json;
+
+use super::{Result, parse_body};
+use crate::Gateway;
+
+const SESSION_KEY_HEADER: &str = "x-csrf-token";
+const LINK_LIFE: Duration = Duration::from_secs(15 * 60);
+const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+fn unauthenticated(message: &str) -> Error {
+    Error::new(ErrorCode::Unauthenticated, message)
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+impl Gateway {
+    /// It works once. The code is in the fragment, which browsers send to no server and write to no log.
+    pub async fn create_sign_in_link(&self, actor: Actor) -> architect_api::Result<String> {
+        let (code, mut queries) = (random_hex::<32>(), self.store.begin().await?);
+        queries
+            .insert_sign_in(
+                SignInKind::Link,
+                &sha256_hex(&code),
+                &SignIn { actor, token_name: None },
+                Timestamp::now().plus(LINK_LIFE),
+            )
+            .await?;
+        queries.commit().await?;
+        Ok(self.dashboard_link(&format!("sign-in#{code}")))
+    }
+
+    async fn holder_of(&self, token: &str) -> Result<SignIn> {
+        let hash = sha256_hex(token);
+        if self
+            .options
+            .dashboard_secret
+            .as_ref()
+            .is_some_and(|secret| equal_in_constant_time(&sha256_hex(secret), &hash))
+        {
+            return Ok(SignIn { actor: Actor::new("DASHBOARD_SECRET", Role::Admin), token_name: None });
+        }
+        let row = self
+            .store
+            .read()
+            .find_token(&hash)
+            .await?
+            .ok_or_else(|| unauthenticated("That token is not valid, or was revoked."))?;
+        Ok(SignIn { actor: Actor::new(format!("token:{}", row.name), row.role), token_name: Some(row.name) })
+    }
+
+    /// Named for the port, so that two servers on one host do not sign each other out.
+    fn cookie_name(&self) -> String {
+        format!("architect_session_{}", self.options.public_url.port_or_known_default().unwrap_or_default())
+    }
+
+    /// Changing `DASHBOARD_SECRET` ends every session, those made from the old one among them.
+    fn session_hash(&self, cookie: &str, key: &str) -> String {
+        sha256_hex(json!([cookie, key, self.options.dashboard_secret]).to_string())
+    }
+
+    fn session_hash_of(&self, headers: &HeaderMap) -> Option<String> {
+        let mut cookies = headers
+            .get_all(header::COOKIE)
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(Cookie::split_parse)
+            .flatten();
+        let cookie = cookies.find(|cookie| cookie.name() == self.cookie_name())?;
+        Some(self.session_hash(cookie.value(), headers.get(SESSION_KEY_HEADER)?.to_str().ok()?))
+    }
+
+    pub(super) async fn authenticate(&self, headers: &HeaderMap) -> Result<Actor> {
+        if let Some(token) = bearer_token(headers) {
+            return Ok(self.holder_of(token).await?.actor);
+        }
+        let missing = || {
+            unauthenticated(
+                "Sign in, or send a token as Authorization: Bearer. Make one with: architect token create --role ROLE",
+            )
+        };
+        let session = self
+            .store
+            .read()
+            .find_sign_in(SignInKind::Session, &self.session_hash_of(headers).ok_or_else(missing)?)
+            .await?;
+        Ok(session.ok_or_else(|| unauthenticated("This session has ended. Sign in again."))?.actor)
+    }
+
+    fn session_cookie(&self, value: String, life: Duration) -> [(header::HeaderName, String); 1] {
+        let cookie =
+            Cookie::build((self.cookie_name(), value)).path("/api").http_only(true).same_site(SameSite::Strict);
+        let cookie = cookie
+            .secure(self.options.public_url.scheme() == "https")
+            .max_age(cookie::time::Duration::seconds(life.as_secs() as i64));
+        [(header::SET_COOKIE, cookie.to_string())]
+    }
+}
+
+pub async fn require_credential(
+    State(gateway): State<Arc<Gateway>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let actor = gateway.authenticate(request.headers()).await?;
+    request.extensions_mut().insert(actor);
+    Ok(next.run(request).await)
+}
+
+pub async fn require_token(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Result<Response> {
+    let missing =
+        || unauthenticated("Send a token as Authorization: Bearer. Make one with: architect token create --role agent");
+    bearer_token(request.headers()).ok_or_else(missing)?;
+    require_credential(State(gateway), request, next).await
+}
+
+/// Takes `{link}` or `{token}`, sets the cookie, and answers `{csrf_token}`.
+pub async fn sign_in(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response> {
+    // Anyone may call this, so it reads far less than other routes do.
+    let body: Bytes = axum::body::to_bytes(request.into_body(), 4096).await.map_err(Error::invalid)?;
+    let body = parse_body(&body)?;
+    let spent = || unauthenticated("This link has been used or has expired. Get a new one with: architect dashboard");
+    let link_hash = body["link"].as_str().map(sha256_hex);
+    let holder = match (&link_hash, body["token"].as_str()) {
+        (Some(hash), _) => gateway.store.read().find_sign_in(SignInKind::Link, hash).await?.ok_or_else(spent)?,
+        (None, token) => gateway.holder_of(token.unwrap_or_default().trim()).await?,
+    };
+    let (context, cookie, key) = (gateway.context(holder.actor.clone()), random_hex::<32>(), random_hex::<32>());
+    let mut change = context.begin().await?;
+    if let Some(hash) = &link_hash
+        && !change.delete_sign_in(hash).await?
+    {
+        return Err(spent().into());
+    }
+    change
+        .insert_sign_in(
+            SignInKind::Session,
+            &gateway.session_hash(&cookie, &key),
+            &holder,
+            Timestamp::now().plus(SESSION_LIFE),
+        )
+        .await?;
+    change.commit_as("signed_in", None, json!({ "with": if link_hash.is_some() { "link" } else { "token" } })).await?;
+    Ok((gateway.session_cookie(cookie, SESSION_LIFE), Json(json!({ "csrf_token": key }))).into_response())
+}
+
+pub async fn sign_out(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Result<Response> {
+    let mut queries = gateway.store.begin().await?;
+    queries.delete_sign_in(&gateway.session_hash_of(&headers).unwrap_or_default()).await?;
+    queries.commit().await?;
+    Ok((gateway.session_cookie(String::new(), Duration::ZERO), Json(json!({}))).into_response())
+}

@@ -1,0 +1,92 @@
+//! The HTTP server: `/mcp`, `/api`, `/health` and the dashboard.
+
+mod api;
+mod auth;
+mod dashboard;
+mod guard;
+mod mcp;
+mod original;
+
+use std::sync::Arc;
+
+use architect_api::{Error, ErrorCode};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http::{StatusCode, header};
+use serde_json::json;
+
+pub use api::openapi_document;
+
+use crate::Gateway;
+
+pub fn router(gateway: Arc<Gateway>) -> Router {
+    let api = api::routes().layer(from_fn_with_state(gateway.clone(), auth::require_credential));
+    let mcp = mcp::routes(gateway.clone()).layer(from_fn_with_state(gateway.clone(), auth::require_token));
+    Router::new()
+        .route("/sign-in", post(auth::sign_in).get(dashboard::serve))
+        .nest("/api", api)
+        .merge(mcp)
+        .fallback(dashboard::serve)
+        .layer(DefaultBodyLimit::max(crate::mcp::MAX_MESSAGE_BYTES))
+        .layer(from_fn_with_state(gateway.clone(), guard::check_host_and_origin))
+        // Probes come by address, so this stands outside the Host check.
+        .route("/health", get(health))
+        .with_state(gateway)
+}
+
+/// Says whether each part works, and to anyone, so it says no more than that.
+async fn health(State(gateway): State<Arc<Gateway>>) -> Response {
+    let services = gateway.check_services().await;
+    let is_healthy = services.iter().all(|service| service.healthy);
+    let active_tools =
+        gateway.library.all().await.map_or(0, |entries| entries.iter().filter_map(|entry| entry.live()).count());
+    let body = json!({
+        "status": if is_healthy { "ok" } else { "degraded" },
+        "uptimeSeconds": gateway.started.elapsed().as_secs(),
+        "activeTools": active_tools,
+        "pid": std::process::id(),
+        "services": serde_json::Map::from_iter(services.into_iter().map(|service| (service.name, service.healthy.into()))),
+    });
+    (if is_healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(body)).into_response()
+}
+
+/// An action's error, as a response.
+struct Refused(Error);
+
+type Result<T> = std::result::Result<T, Refused>;
+
+impl<Cause: Into<Error>> From<Cause> for Refused {
+    fn from(cause: Cause) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        let status = match self.0.code {
+            ErrorCode::Invalid | ErrorCode::NeedsMock => StatusCode::BAD_REQUEST,
+            ErrorCode::Unauthenticated => {
+                return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], Json(self.0)).into_response();
+            }
+            ErrorCode::Forbidden => StatusCode::FORBIDDEN,
+            ErrorCode::NotFound => StatusCode::NOT_FOUND,
+            ErrorCode::Conflict => StatusCode::CONFLICT,
+            ErrorCode::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        (status, Json(self.0)).into_response()
+    }
+}
+
+/// A request's JSON body. An empty one counts as `{}`.
+fn parse_body(body: &[u8]) -> Result<serde_json::Value> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    Ok(serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
+        .map_err(|error| Error::invalid(format!("The body is not valid JSON: {error}.")))?)
+}
+
+fn json_response(json: String) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], json).into_response()
+}

@@ -1,0 +1,75 @@
+//! Answers what runners ask on behalf of this gateway's runs. Who is asking is known here, not taken from the message.
+
+use std::sync::Arc;
+
+use architect_api::ErrorCode;
+use architect_api::sandbox::{Ask, Callback, FetchBundle, Progress, Refusal};
+use architect_bus::{Delivery, Subscription};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::Target;
+use super::live::LiveRun;
+use crate::Gateway;
+
+pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, architect_bus::Error> {
+    let (bus, here) = (&gateway.bus, Some(gateway.replica.as_str()));
+    let (for_progress, for_callbacks, store) = (gateway.clone(), gateway.clone(), gateway.store.clone());
+    let note_progress = move |Progress { run_id, activity }| {
+        for_progress
+            .live_runs
+            .get(&run_id)
+            .inspect(|run| run.news.send_modify(|known| activity.into_iter().for_each(|new| *known = new)));
+        async {}
+    };
+    let answer_callback = move |Callback { run_id, ask }| {
+        let run = for_callbacks.live_runs.get(&run_id);
+        async move {
+            let run = run.ok_or_else(|| Refusal::failed("The run has ended."))?;
+            match ask {
+                Ask::CallTool { name, params } => call_tool(&run, &name, params).await,
+                Ask::State(request) => run.on_state(request).await.map_err(Refusal::failed),
+            }
+        }
+    };
+    let fetch_bundle = move |FetchBundle { sha256 }| {
+        let mut queries = store.read();
+        async move {
+            queries
+                .find_bundle(&sha256)
+                .await
+                .map_err(|error| error.to_string())?
+                .ok_or("they are not in the database.".to_owned())
+        }
+    };
+    Ok(vec![
+        bus.serve(here, Delivery::Everyone, note_progress).await?,
+        bus.serve(here, Delivery::Everyone, answer_callback).await?,
+        bus.serve(here, Delivery::Everyone, fetch_bundle).await?,
+    ])
+}
+
+async fn call_tool(caller: &LiveRun, name: &str, params: Value) -> Result<Box<RawValue>, Refusal> {
+    let params = match params {
+        Value::Null => json!({}),
+        object @ Value::Object(_) => object,
+        _ => return Err(Refusal::failed("callTool takes a tool's name and an object of params.")),
+    };
+    let _branch = tokio::select! {
+        biased;
+        () = caller.context.cancelled.cancelled() => return Err(Refusal::failed("The run has ended.")),
+        own = caller.own_branch.acquire() => own,
+        shared = caller.tree.branches.acquire() => shared,
+    };
+    let ran =
+        caller.context.invoke(Target::Callee { name, caller }, params).await.map_err(|error| match error.code {
+            ErrorCode::NeedsMock => {
+                Refusal::unmocked(&error.message, json!({ "tools": [{ "name": name, "result": {} }] }))
+            }
+            ErrorCode::Forbidden => Refusal::denied(error),
+            _ => Refusal::failed(error),
+        })?;
+    ran.outcome
+        .result
+        .ok_or_else(|| Refusal::failed(ran.outcome.failure.map(|failure| failure.message).unwrap_or_default()))
+}

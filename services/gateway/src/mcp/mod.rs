@@ -1,0 +1,135 @@
+//! The MCP server, for every revision and both transports. Whatever arrives here has at most an agent's rights.
+
+mod approval_link;
+mod gateways;
+mod help;
+mod render;
+mod stdio;
+
+use std::sync::Arc;
+
+use architect_api::actions::runs::RunTool;
+use architect_api::catalog::{self, Gateway as GatewayName};
+use architect_api::{Error, Result};
+use architect_model::actor::{Actor, Role};
+use architect_model::name::listed_name;
+use rmcp::model::*;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+
+pub(crate) use stdio::MAX_MESSAGE_BYTES;
+pub use stdio::serve_stdio;
+
+use crate::Gateway;
+use crate::dispatch::Context;
+
+#[derive(Clone)]
+pub struct Server {
+    gateway: Arc<Gateway>,
+    /// Over HTTP, each request carries its own caller instead.
+    is_stdio: bool,
+}
+
+impl Server {
+    pub fn for_http(gateway: Arc<Gateway>) -> Self {
+        Self { gateway, is_stdio: false }
+    }
+
+    fn context(&self, request: &RequestContext<RoleServer>) -> std::result::Result<Context, ErrorData> {
+        let actor = if self.is_stdio {
+            let client = request.client_info().map(|client| client.name).unwrap_or_default();
+            let client: String =
+                client.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(40).collect();
+            Actor::new(format!("stdio:{client}").trim_end_matches(':'), Role::Agent)
+        } else {
+            let actor =
+                request.extensions.get::<http::request::Parts>().and_then(|parts| parts.extensions.get::<Actor>());
+            actor.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))?.clone().at_most_agent()
+        };
+        Ok(Context { gateway: self.gateway.clone(), actor, cancelled: request.ct.clone() })
+    }
+}
+
+async fn call_custom_tool(context: &Context, listed_as: &str, params: JsonObject) -> Result<CallToolResult> {
+    let name = match listed_as.contains('-') {
+        true => context.store.read().list_tool_names().await?.into_iter().find(|name| listed_name(name) == listed_as),
+        false => None,
+    };
+    let outcome =
+        context.perform(RunTool { name: name.unwrap_or_else(|| listed_as.into()), params }).await.map_err(|error| {
+            match catalog::find(listed_as).and_then(|action| action.gateway) {
+                Some(gateway) => Error::not_found(gateways::belongs_to(listed_as, gateway)),
+                None => error,
+            }
+        })?;
+    Ok(render::run(context, &outcome).await)
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
+            .with_server_info(Implementation::new("architect", env!("CARGO_PKG_VERSION")))
+            .with_instructions(
+                "When you lack a tool, search with find, then build it with tool. Any active tool runs through run.",
+            )
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<ListToolsResult, ErrorData> {
+        let entries =
+            self.gateway.library.all().await.map_err(|error| ErrorData::internal_error(error.message, None))?;
+        let custom = entries.iter().filter_map(|entry| entry.live()).map(|tool| tool.listed().clone());
+        Ok(ListToolsResult::with_all_items(GatewayName::ALL.into_iter().map(gateways::listed).chain(custom).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> std::result::Result<CallToolResponse, ErrorData> {
+        let (context, arguments) = (self.context(&request)?, call.arguments.unwrap_or_default());
+        let answered = match GatewayName::named(&call.name) {
+            Some(gateway) => {
+                gateways::call(
+                    &context,
+                    gateway,
+                    arguments,
+                    approval_link::Client { request: &request, responses: call.input_responses },
+                )
+                .await
+            }
+            None => call_custom_tool(&context, &call.name, arguments).await.map(Into::into),
+        };
+        Ok(answered.unwrap_or_else(|error| render::error(&error).into()))
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> std::result::Result<(), ErrorData> {
+        let mut changes = self.gateway.tools_revision.subscribe();
+        let is_wanted = subscription.accepted().tools_list_changed == Some(true);
+        let notify = async {
+            while changes.changed().await.is_ok() && subscription.sink().notify_tool_list_changed().await.is_ok() {}
+        };
+        tokio::select! {
+            () = notify, if is_wanted => {}
+            () = subscription.cancelled() => {}
+        }
+        Ok(())
+    }
+
+    /// Only older revisions get here. Over HTTP they have no stream on which to be told.
+    async fn on_initialized(&self, notification: NotificationContext<RoleServer>) {
+        let mut changes = self.gateway.tools_revision.subscribe();
+        if self.is_stdio {
+            tokio::spawn(async move {
+                while changes.changed().await.is_ok() && notification.peer.notify_tool_list_changed().await.is_ok() {}
+            });
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The stored secrets in the clear, and the redactor that is built from them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use architect_api::Result;
+use architect_keys::MasterKey;
+use architect_model::mcp_server::McpServer;
+use architect_model::redact::Redactor;
+use architect_store::{Revision, Store};
+use tokio::sync::Mutex;
+use url::Url;
+
+/// Says which key sealed the stored values, so that starting with another is refused.
+pub const KEY_FINGERPRINT_SETTING: &str = "master_key_fingerprint";
+
+pub async fn has_sealed_values(store: &Store) -> architect_store::Result<bool> {
+    Ok(!store.read().list_secrets().await?.is_empty() || !store.read().list_mcp_servers().await?.is_empty())
+}
+
+pub struct Vault {
+    store: Store,
+    key: MasterKey,
+    contents: Mutex<Arc<Contents>>,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    revision: i64,
+    pub secrets: BTreeMap<String, String>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
+    pub redactor: Redactor,
+}
+
+fn secret_label(name: &str) -> String {
+    format!("secret:{name}")
+}
+
+fn mcp_server_label(name: &str) -> String {
+    format!("mcp:{name}")
+}
+
+impl Vault {
+    pub fn new(store: Store, key: MasterKey) -> Self {
+        Self { store, key, contents: Mutex::default() }
+    }
+
+    pub fn seal_secret(&self, name: &str, value: &str) -> Vec<u8> {
+        self.key.seal(&secret_label(name), value.as_bytes())
+    }
+
+    pub fn seal_mcp_server(&self, name: &str, server: &McpServer) -> Vec<u8> {
+        self.key.seal(&mcp_server_label(name), serde_json::json!(server).to_string().as_bytes())
+    }
+
+    pub async fn current(&self) -> Result<Arc<Contents>> {
+        self.at_least(self.store.read().revision(Revision::Secrets).await?).await
+    }
+
+    /// The current contents or, if the database cannot be read, the last that were seen.
+    pub async fn latest(&self) -> Arc<Contents> {
+        match self.current().await {
+            Ok(contents) => contents,
+            Err(_) => self.contents.lock().await.clone(),
+        }
+    }
+
+    pub async fn at_least(&self, revision: i64) -> Result<Arc<Contents>> {
+        let mut contents = self.contents.lock().await;
+        if contents.revision < revision {
+            *contents = Arc::new(self.load(revision).await?);
+        }
+        Ok(contents.clone())
+    }
+
+    async fn load(&self, revision: i64) -> Result<Contents> {
+        let open = |label: String, sealed: &[u8]| {
+            self.key.open(&label, sealed).inspect_err(|error| tracing::error!("{label}: {error}")).ok()
+        };
+        let secrets = self.store.read().list_secrets().await?.into_iter().filter_map(|row| {
+            let value = String::from_utf8(open(secret_label(&row.name), &row.sealed)?).ok()?;
+            Some((row.name, value))
+        });
+        let secrets: BTreeMap<_, _> = secrets.collect();
+        let mcp_servers = self.store.read().list_mcp_servers().await?.into_iter().filter_map(|row| {
+            let server: McpServer = serde_json::from_slice(&open(mcp_server_label(&row.name), &row.sealed)?).ok()?;
+            Some((row.name, server))
+        });
+        let mcp_servers: BTreeMap<_, _> = mcp_servers.collect();
+        let of_servers =
+            mcp_servers.iter().flat_map(|(name, server)| server.credentials().map(|value| (name.as_str(), value)));
+        let redactor =
+            Redactor::new(secrets.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(of_servers));
+        Ok(Contents { revision, secrets, mcp_servers, redactor })
+    }
+}
+
+impl Contents {
+    /// Where a connection leads, without its password. This is what a person approves.
+    pub fn sql_target(&self, connection: &str) -> String {
+        let Some(value) = self.secrets.get(connection) else { return "not set".into() };
+        let is_database = |url: &Url| ["postgres", "postgresql", "mysql", "mariadb", "sqlite"].contains(&url.scheme());
+        let Some(mut url) = Url::parse(value.trim()).ok().filter(is_database) else {
+            return "not a database URL".into();
+        };
+        url.set_password(None).ok();
+        let options: Vec<_> = url.query_pairs().into_owned().filter(|(name, _)| name != "password").collect();
+        url.set_query(None);
+        if !options.is_empty() {
+            url.query_pairs_mut().extend_pairs(options);
+        }
+        url.into()
+    }
+}
