@@ -1,8 +1,8 @@
 // What a tool's code can use, beside ECMAScript, the Web APIs (URL, TextEncoder, streams, compression, timers,
 // structuredClone, crypto, Blob, FormData, AbortController, console) and Buffer.
 // It may import npm packages, as in `import { z } from "npm:zod@4"`, and these node: modules: assert, buffer,
-// child_process, crypto, events, fs, os, path, perf_hooks, process, querystring, stream, string_decoder, timers,
-// url, util, zlib.
+// child_process, crypto, events, fs, http(s), os, path, perf_hooks, process, querystring, readline, sqlite, stream,
+// string_decoder, timers, url, util, zlib. Deno's file, env and Command APIs work too.
 // A result is JSON. BigInt, NaN and Infinity become strings, a Map an object, a Set a list, and bytes {base64}.
 // A Blob or File in it reaches the client as an image or a file.
 
@@ -61,7 +61,7 @@ declare const fs: {
 declare function exec(
   command: string,
   args?: string[],
-  options?: { stdin?: string | Uint8Array; cwd?: string; timeoutMs?: number; encoding?: "utf8" | "buffer" },
+  options?: { stdin?: string | Uint8Array; cwd?: string; env?: object; timeoutMs?: number; encoding?: "utf8" | "buffer" },
 ): Promise<{ stdout: string; stderr: string; code: number }>;
 
 /** Capability `env:A,B`. `process.env` has them too. */

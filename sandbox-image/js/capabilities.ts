@@ -18,6 +18,7 @@ interface ExecOptions {
   stdin?: Data;
   cwd?: string;
   timeoutMs?: number;
+  env?: Record<string, string>;
   /** "buffer" leaves stdout as bytes. */
   encoding?: "utf8" | "buffer";
 }
@@ -72,7 +73,7 @@ function files(): object {
 
 async function exec(command: string, args: unknown[] = [], options: ExecOptions = {}): Promise<object> {
   if (!Array.isArray(args)) throw new TypeError('Give exec its arguments as a list: exec("git", ["log"], options).');
-  const request = { command, args: args.map(String), cwd: options.cwd, timeoutMs: options.timeoutMs };
+  const request = { command, args: args.map(String), cwd: options.cwd, timeoutMs: options.timeoutMs, env: options.env };
   const { value, bytes } = await call<HostCalls["exec"]["value"]>("exec", request, toBytes(options.stdin));
   const decoder = new TextDecoder();
   const stdout = bytes.subarray(0, value.stdoutLength);
@@ -85,9 +86,10 @@ async function exec(command: string, args: unknown[] = [], options: ExecOptions 
 
 /** The rows, which also have `rows` and `rowCount`, since both ways of reading a result are common. */
 async function sql(connection: string, text: string, params: unknown[] = []): Promise<unknown[]> {
+  const dates = Array.from(params).flatMap((param, index) => (param instanceof Date ? [index] : []));
   const { rows, rowCount } = await askWith<{ rows: unknown[]; rowCount: number }>(
     "sql",
-    { connection, text },
+    { connection, text, dates },
     "params",
     params,
   );

@@ -13,6 +13,9 @@ interface Ops {
   op_digest_update(hasher: Handle, data: Uint8Array): void;
   op_digest_output(hasher: Handle): Uint8Array;
   op_digest_copy(hasher: Handle): Handle;
+  op_sqlite_open(image: Uint8Array): Handle;
+  op_sqlite_exec(database: Handle, sql: string): void;
+  op_sqlite_query(database: Handle, sql: string, paramsJson: string): string;
   op_compression_new(format: string, isDecoder: boolean): Handle;
   op_compression_write(codec: Handle, chunk: Uint8Array): Uint8Array;
   op_compression_finish(codec: Handle, reportErrors: boolean): Uint8Array;

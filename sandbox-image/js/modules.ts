@@ -48,18 +48,27 @@ const native: typeof Native = {
       finish: () => ops.op_compression_finish(codec, true),
     };
   },
+  openDatabase(image = new Uint8Array(0)) {
+    const database = ops.op_sqlite_open(image);
+    return {
+      exec: (sql) => ops.op_sqlite_exec(database, sql),
+      query: (sql, ...params) => JSON.parse(ops.op_sqlite_query(database, sql, JSON.stringify(params))),
+    };
+  },
   exit(code) {
     if (code === 0) succeed("null");
     return fail(new Error(`The tool called process.exit(${code}).`));
   },
 };
 
-const builtins = new Map<string, Module>();
+const builtins = new Map<string, Module>([["module", { exports: { createRequire: () => require } }]]);
+const namespaces = new WeakMap<object, Exports>();
 const packageModules: Module[] = [];
 let bundle: Bundle = { modules: [], entries: {} };
 
 export function requireBuiltin(specifier: string): unknown {
-  const name = specifier.replace(/^node:/, "");
+  // The compiler's `Specifier` reads them the same way.
+  const name = specifier.replace(/^node:/, "").replace(/^(?:jsr:)?@(std\/[^@/]+)(?:@[^/]*)?/, "$1");
   const loaded = builtins.get(name);
   if (loaded) return loaded.exports;
   const source = ops.op_node_module_source(name);
@@ -91,11 +100,20 @@ function requireThrough(links: Links, specifier: string): unknown {
 
 export const require: Require = (specifier) => requireThrough(bundle.entries, specifier);
 
-/** A module as `import` sees it. Its names are inherited, so they stay live and nothing is copied. */
+/** A module as `import` sees it. Its names stay live, and those that a cycle adds later are inherited. */
 function namespace(exported: unknown): Exports {
   const exports = Object(exported) as Exports;
-  const get = (): unknown => (exports["__esModule"] && "default" in exports ? exports.default : exported);
-  return Object.create(exports, { default: { get } });
+  const known = namespaces.get(exports);
+  if (known) return known;
+  const hasDefault = Boolean(exports["__esModule"]) && "default" in exports;
+  const view: Exports = Object.create(exports, {
+    default: { get: () => (hasDefault ? exports.default : exported), enumerable: hasDefault },
+  });
+  for (const name of Object.keys(exports)) {
+    if (name !== "default") Object.defineProperty(view, name, { get: () => exports[name], enumerable: true });
+  }
+  namespaces.set(exports, view);
+  return view;
 }
 
 function exportNames(exports: object, getters: Record<string, () => unknown>): void {

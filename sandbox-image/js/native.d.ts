@@ -26,6 +26,22 @@ declare module "architect:native" {
   ): string;
   export function format(args: unknown[]): string;
 
+  /** As JSON. A BLOB is `{hex}`, and an integer that a number cannot hold exactly is `{bigint}`, in decimal. */
+  export type SqlValue = null | number | string | { hex: string } | { bigint: string };
+  /** SQLite, in the run's own memory. Every method throws an Error with SQLite's message. */
+  export interface Database {
+    /** Any number of statements. */
+    exec(sql: string): void;
+    /** One statement. Names are given with their prefix (`:id`), or without. */
+    query(
+      sql: string,
+      positional: SqlValue[],
+      named: Record<string, SqlValue>,
+    ): { columns: string[]; rows: SqlValue[][]; changes: number; lastInsertRowid: SqlValue };
+  }
+  /** An empty database or, given the bytes of a database file, a copy of it. */
+  export function openDatabase(image?: Uint8Array): Database;
+
   export type FileKind = "file" | "directory" | "symlink" | "other";
   export interface FileStat {
     kind: FileKind;
@@ -50,7 +66,7 @@ declare module "architect:native" {
      * A program killed by signal N has code 128 + N.
      */
     exec: {
-      args: { command: string; args: string[]; cwd?: string; timeoutMs?: number };
+      args: { command: string; args: string[]; cwd?: string; env?: Record<string, string>; timeoutMs?: number };
       value: { code: number; stdoutLength: number };
     };
     /** What relative paths start from. */

@@ -75,6 +75,7 @@ class Encoder {
     if (value instanceof Map || value instanceof Headers) return Object.fromEntries(value);
     if (value instanceof Set || (ArrayBuffer.isView(value) && Symbol.iterator in value))
       return [...(value as Set<unknown>)];
+    if (Symbol.iterator in value && "next" in value) return [...(value as Iterable<unknown>)];
     if (value instanceof RegExp || value instanceof URLSearchParams) return `${value}`;
     if (value instanceof Promise) this.refuse("is a promise. Await it, or use Promise.all for a list");
     if (value instanceof Response && !Object.hasOwn(value, "body"))

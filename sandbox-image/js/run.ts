@@ -8,21 +8,24 @@ import { fail, succeed } from "./outcome.ts";
 import { toJson, toPlain } from "./result.ts";
 import { fireNextTimer, nextTimerIn } from "./timers.ts";
 
+/** Finds the function among a module's exports, and calls it. */
+function enter(exported: unknown, params: unknown): unknown {
+  if (typeof exported === "function") return exported(params) as unknown;
+  const members = Object(exported) as Record<string, unknown>;
+  if (members.default !== undefined && members.default !== exported) return enter(members.default, params);
+  const functions = Object.keys(members).filter((name) => typeof members[name] === "function");
+  const name = ["main", "handler", "run", "execute"].find((known) => functions.includes(known));
+  if (name ?? functions.length === 1) return (members[name ?? functions[0]] as Tool)(params);
+  throw new TypeError("The code exports no function to run. Write: export default async function (params) { ... }");
+}
+
 /** What the compiler's wrapper round a tool's code is given. */
 const runtime = {
   require,
   ...importerFor(require),
   bufferedFetch,
   exposeAsGlobal: (name: string, specifier: string): void => defineLazyGlobal(name, () => require(specifier)),
-  /** Finds the function in what a module exports, or in what a body returns, and calls it. */
-  enter(exported: unknown, params: unknown): unknown {
-    const members = Object(exported) as Record<string, unknown>;
-    const functions = Object.keys(members).filter((name) => typeof members[name] === "function");
-    const name = ["default", "main", "handler", "run", "execute"].find((known) => functions.includes(known));
-    if (typeof exported === "function") return exported(params) as unknown;
-    if (name ?? functions.length === 1) return (members[name ?? functions[0]] as Tool)(params);
-    throw new TypeError("The code exports no function to run. Write: export default async function (params) { ... }");
-  },
+  enter,
 };
 
 type Tool = (params: unknown) => unknown;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use deno_core::v8::script_compiler::{self, CompileOptions, NoCacheReason, Source};
 use deno_core::{Extension, ExtensionFileSource, JsRuntime, RuntimeOptions, op2, v8};
 
-use crate::{Result, channel, digest};
+use crate::{Result, channel, digest, sqlite};
 
 include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
@@ -40,6 +40,9 @@ deno_core::extension!(
         digest::op_digest_update,
         digest::op_digest_output,
         digest::op_digest_copy,
+        sqlite::op_sqlite_open,
+        sqlite::op_sqlite_exec,
+        sqlite::op_sqlite_query,
     ]
 );
 
@@ -86,6 +89,7 @@ impl Engine {
         let create_params = Some(v8::CreateParams::default().heap_limits(0, memory_bytes));
         let mut runtime =
             JsRuntime::try_new(RuntimeOptions { extensions: extensions(), create_params, ..Default::default() })?;
+        runtime.add_near_heap_limit_callback(|_, _| crate::memory::report_exhausted());
         #[cfg(feature = "v8")]
         runtime.v8_isolate().set_oom_error_handler(on_out_of_memory);
 

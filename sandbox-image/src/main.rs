@@ -7,11 +7,13 @@ mod channel;
 mod confine;
 mod digest;
 mod engine;
+mod init;
 mod memory;
 mod parent;
 mod probe;
-mod proxy_port;
+
 mod run;
+mod sqlite;
 
 use std::process::ExitCode;
 
@@ -21,7 +23,10 @@ fn main() -> ExitCode {
         ["serve", memory_mb] => {
             memory_mb.parse::<usize>().map_err(Into::into).and_then(|megabytes| parent::serve(megabytes << 20))
         }
-        ["with-proxy", socket, program, ref arguments @ ..] => proxy_port::open_and_exec(socket, program, arguments),
+        ["run", program, ref arguments @ ..] => init::run(program, arguments),
+        ["run-with-proxy", socket, program, ref arguments @ ..] => {
+            init::open_proxy_port(socket).and_then(|()| init::run(program, arguments))
+        }
         _ => Err(format!(
             "this program ({}) is started by architect, inside a jail. Run architect instead.",
             engine::NAME

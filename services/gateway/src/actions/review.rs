@@ -89,6 +89,22 @@ pub async fn review_tool(context: Context, ReviewTool { name }: ReviewTool) -> R
             "It holds invisible or direction-changing characters, which can make code look other than it is.".into(),
         );
     }
+    if tool.prepared().await.is_ok_and(|prepared| prepared.compiled.computes_a_callee) {
+        warnings.push(
+            "It calls tools by computed names. Any tool without capabilities can be one, even one written later."
+                .into(),
+        );
+    }
+    let from_agents = context
+        .store
+        .read()
+        .list_secrets()
+        .await?
+        .into_iter()
+        .filter(|row| !row.by_person && tool.grants.secret_names().any(|used| used == row.name));
+    warnings.extend(
+        from_agents.map(|row| format!("The secret {} was entered by {}, not by a person.", row.name, row.entered_by)),
+    );
     if pins.bundle.is_some() {
         warnings.push("Its npm packages run with all of these capabilities.".into());
     }

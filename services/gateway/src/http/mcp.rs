@@ -1,14 +1,17 @@
 //! Streamable HTTP. It keeps no sessions, so any replica answers, and a session id from before a restart does no harm.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use architect_api::Error;
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::extract::Request;
+use axum::extract::{Request, State};
+use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use http::{HeaderValue, header};
+use http::{HeaderValue, Method, header};
+use rmcp::model::ProtocolVersion;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
@@ -29,12 +32,19 @@ pub fn routes(gateway: Arc<Gateway>) -> Router<Arc<Gateway>> {
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
     let service = Arc::new(Service::new(move || Ok(Server::for_http(gateway.clone())), Arc::default(), config));
-    let handler = any(move |request| serve(service.clone(), request));
+    let handler = any(move |State(gateway), request| serve(gateway, service.clone(), request));
     Router::new().route("/mcp", handler.clone()).route("/mcp/", handler)
 }
 
 /// The protocol wants clients to accept both formats. Many name one, or none, so each is answered in one that it takes.
-async fn serve(service: Arc<Service>, mut request: Request) -> Result<Response> {
+async fn serve(gateway: Arc<Gateway>, service: Arc<Service>, mut request: Request) -> Result<Response> {
+    let is_older = request
+        .headers()
+        .get("mcp-protocol-version")
+        .is_some_and(|version| version < ProtocolVersion::V_2026_07_28.as_str());
+    if request.method() == Method::GET && is_older {
+        return Ok(list_changes(&gateway));
+    }
     let accept: String =
         request.headers().get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok()).collect();
     let takes_only_events = accept.contains(EVENT_STREAM) && !accept.contains(JSON) && !accept.contains("*/*");
@@ -49,4 +59,14 @@ async fn serve(service: Arc<Service>, mut request: Request) -> Result<Response> 
     let json = to_bytes(response.into_body(), usize::MAX).await.map_err(Error::unavailable)?;
     Ok(([(header::CONTENT_TYPE, EVENT_STREAM)], [b"event: message\ndata: ", &json[..], b"\n\n"].concat())
         .into_response())
+}
+
+/// The stream on which clients of the older revisions are told of new tools. rmcp offers it only with sessions.
+fn list_changes(gateway: &Gateway) -> Response {
+    let events = futures_util::stream::unfold(gateway.tools_revision.subscribe(), async |mut changes| {
+        changes.changed().await.ok()?;
+        let event = Event::default().data(r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#);
+        Some((Ok::<_, Infallible>(event), changes))
+    });
+    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
 }

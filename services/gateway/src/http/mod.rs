@@ -69,7 +69,8 @@ impl IntoResponse for Refused {
         let status = match self.0.code {
             ErrorCode::Invalid | ErrorCode::NeedsMock => StatusCode::BAD_REQUEST,
             ErrorCode::Unauthenticated => {
-                return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], Json(self.0)).into_response();
+                return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], Json(self.0))
+                    .into_response();
             }
             ErrorCode::Forbidden => StatusCode::FORBIDDEN,
             ErrorCode::NotFound => StatusCode::NOT_FOUND,

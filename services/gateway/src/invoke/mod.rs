@@ -122,7 +122,10 @@ impl Context {
 
     /// Counted in the database, so that it holds across replicas and restarts.
     async fn check_rate_limit(&self, admitted: &Admitted<'_>) -> Result<Option<RunFailure>> {
-        let limit = admitted.tool.behaviour().rate_limit.filter(|_| admitted.trigger != Trigger::Test);
+        // Tests count only where an agent could use them to repeat real effects.
+        let has_effects =
+            admitted.tree.has_real_rights && admitted.tool.version.needs_approval() && !self.actor.is_person();
+        let limit = admitted.tool.behaviour().rate_limit.filter(|_| admitted.trigger != Trigger::Test || has_effects);
         let Some(RateLimit { per_minute, per_hour }) = limit else { return Ok(None) };
         let limits = [(60_000, per_minute, "a minute"), (3_600_000, per_hour, "an hour")];
         let windows: Vec<_> = limits.iter().filter_map(|(window_ms, calls, _)| Some((*window_ms, (*calls)?))).collect();

@@ -143,6 +143,12 @@ impl Context {
             _ if is_recursion && caller.tree.scratch.is_some() => caller.tool.clone(),
             _ if is_recursion => live_version(&entry).map(|_| caller.tool.clone())?,
             Some(digest) => self.pinned_version(&entry, digest, caller.tree.has_real_rights).await?,
+            None if caller.pinned_by.is_some() && caller.tool.callees().any(|named| named == name) => {
+                return Err(Error::forbidden(format!(
+                    "'{name}' did not exist when its caller was saved, so the approval does not cover it. Run update_tool on '{}'.",
+                    caller.pinned_by.as_ref().map_or("", |approved| approved.name())
+                )));
+            }
             None => live_version(&entry)?,
         };
         if tool.version.needs_approval() && !is_recursion {

@@ -63,8 +63,7 @@ impl LiveRun {
                 return Err(Error::invalid("A state key cannot hold a NUL character."));
             }
             // State is not encrypted, and redacting it would hand the tool back something else than it stored.
-            let entry = json!([key, value]).to_string();
-            if self.context.vault.current().await?.redactor.text(&entry) != entry {
+            if self.context.vault.current().await?.redactor.finds_any(json!([key, value]).to_string()) {
                 return Err(Error::invalid(
                     "This holds the value of a stored secret, which state does not keep. Read it from secrets each time.",
                 ));

@@ -123,7 +123,7 @@ impl ServerHandler for Server {
         Ok(())
     }
 
-    /// Only older revisions get here. Over HTTP they have no stream on which to be told.
+    /// Only older revisions get here. Over HTTP they are told on a stream of their own.
     async fn on_initialized(&self, notification: NotificationContext<RoleServer>) {
         let mut changes = self.gateway.tools_revision.subscribe();
         if self.is_stdio {

@@ -8,6 +8,7 @@ use architect_api::actions::tools::{TestReport, TestResult, TestStatus, ToolChan
 use architect_model::json_match::{Match, first_difference};
 use architect_model::limits::KIB;
 use architect_model::testing::TestCase;
+use architect_store::Revision;
 use serde_json::{Value, json};
 
 use super::Tool;
@@ -26,6 +27,7 @@ impl Context {
     /// Tests `tool`, and activates it if nothing stands in the way.
     pub async fn admit(&self, tool: &Arc<Tool>, tests: Tests) -> Result<ToolChange> {
         let (name, version) = (tool.name(), &tool.version);
+        let tested_from = self.store.read().revision(Revision::Tools).await?;
         let earlier: Option<TestReport> = match tests {
             Tests::Run => None,
             Tests::UnlessPassed => self.store.read().find_test_report(name, &version.digest).await.ok().flatten(),
@@ -36,7 +38,7 @@ impl Context {
         };
         let mut change = self.begin_on_tools().await?;
         change.save_test_report(name, &version.digest, &report).await?;
-        if report.failed + report.awaiting_approval == 0 && change.activate(version).await? {
+        if report.failed + report.awaiting_approval == 0 && change.activate(version, tested_from).await? {
             change.audit("tool_activated", Some(name), json!({ "version": version.number })).await?;
         }
         change.commit().await?;

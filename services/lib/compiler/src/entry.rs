@@ -1,6 +1,8 @@
 //! Works out what in a tool's code gives its result. Code that only defines functions never silently returns nothing.
 
-use oxc::ast::ast::{BindingIdentifier, Expression, FormalParameters, ModuleDeclaration, Program, Statement};
+use oxc::ast::ast::{
+    BindingIdentifier, Declaration, Expression, FormalParameters, ModuleDeclaration, Program, Statement,
+};
 use oxc::span::{GetSpan, Span};
 
 use crate::Problem;
@@ -28,9 +30,18 @@ struct Defined<'p, 'a> {
 pub fn find(program: &Program<'_>, survey: &Survey, edits: &mut Edits) -> Result<Entry, Problem> {
     let body = |footer: String| Ok(Entry { is_module: false, footer });
     let exports = exported_names(program);
-    if let [(_, offset), others @ ..] = &exports[..] {
-        if !others.is_empty() && !exports.iter().any(|(name, _)| ENTRY_NAMES.contains(name)) {
-            return Err(Problem(*offset, format!("The code exports several names, and none is the default. {ADVICE}")));
+    if let Some((_, offset)) = exports.first() {
+        let declarations = program.body.iter().filter_map(|statement| match statement {
+            Statement::ExportDeclaration(export) => Some(&export.declaration),
+            _ => None,
+        });
+        if declarations.flat_map(functions_in).count() > 1
+            && !exports.iter().any(|(name, _)| ENTRY_NAMES.contains(name))
+        {
+            return Err(Problem(
+                *offset,
+                format!("The code exports several functions, and none is the default. {ADVICE}"),
+            ));
         }
         return Ok(Entry { is_module: true, footer: "return __architect.enter(__exports,__params)".into() });
     }
@@ -46,14 +57,8 @@ pub fn find(program: &Program<'_>, survey: &Survey, edits: &mut Edits) -> Result
         .iter()
         .filter(|each| !each.is_module_declaration() && !matches!(each, Statement::EmptyStatement(_)))
         .collect();
-    let functions: Vec<_> = statements.iter().flat_map(|statement| functions_in(statement)).collect();
-    if let Some(Statement::ExpressionStatement(last)) = statements.last()
-        && is_result(&last.expression, &functions, statements.len() == 1)
-    {
-        edits.insert(last.span.start, ";return ");
-        return body(String::new());
-    }
-
+    let functions: Vec<_> =
+        statements.iter().filter_map(|statement| statement.as_declaration()).flat_map(functions_in).collect();
     let is_used = |function: &Defined<'_, '_>| {
         survey
             .uses
@@ -61,28 +66,32 @@ pub fn find(program: &Program<'_>, survey: &Survey, edits: &mut Edits) -> Result
             .any(|(symbol, span)| *symbol == function.name.symbol_id() && !function.span.contains_inclusive(*span))
     };
     let unused: Vec<_> = functions.iter().filter(|function| !is_used(function)).collect();
-    let only_declares = statements.iter().all(|statement| statement.is_declaration());
+    if let Some(Statement::ExpressionStatement(last)) = statements.last()
+        && is_result(&last.expression, &functions, unused.is_empty())
+    {
+        edits.insert(last.span.start, ";return ");
+        return body(String::new());
+    }
+
     let call = |function: &Defined<'_, '_>| body(format!("return {}(params)", function.name.name));
     if let Some(function) = unused.iter().find(|function| ENTRY_NAMES.contains(&function.name.name.as_str())) {
         return call(function);
     }
-    match (&unused[..], statements.first()) {
-        ([only], _) if only_declares && only.parameters.items.len() <= 1 => call(only),
-        ([only], _) if only_declares => Err(Problem(
+    // A body may be there for its effects alone, and may have a helper that it does not use.
+    let only_declares = statements.iter().all(|statement| statement.is_declaration());
+    let only_defines =
+        if unused.is_empty() { only_declares && !survey.works_at_top } else { only_declares || !survey.works_at_top };
+    match unused[..] {
+        _ if !only_defines => body(String::new()),
+        [only] if only.parameters.items.len() <= 1 => call(only),
+        [only] => Err(Problem(
             only.span.start,
             format!("{} takes several parameters, but a tool gets one object. {ADVICE}", only.name.name),
         )),
-        (_, Some(first))
-            if only_declares
-                && (!unused.is_empty()
-                    || statements.iter().all(|each| !matches!(each, Statement::VariableDeclaration(_)))) =>
-        {
-            Err(Problem(
-                first.span().start,
-                format!("The code only defines things, and it is not clear which to call. {ADVICE}"),
-            ))
+        _ => {
+            let start = statements.first().map_or(0, |first| first.span().start);
+            Err(Problem(start, format!("The code only defines things, and it is not clear which to call. {ADVICE}")))
         }
-        _ => body(String::new()),
     }
 }
 
@@ -105,12 +114,12 @@ fn exported_names<'a>(program: &Program<'a>) -> Vec<(&'a str, u32)> {
     program.body.iter().filter_map(Statement::as_module_declaration).flat_map(names_in).collect()
 }
 
-fn functions_in<'p, 'a>(statement: &'p Statement<'a>) -> Vec<Defined<'p, 'a>> {
-    match statement {
-        Statement::FunctionDeclaration(function) => {
+fn functions_in<'p, 'a>(declaration: &'p Declaration<'a>) -> Vec<Defined<'p, 'a>> {
+    match declaration {
+        Declaration::FunctionDeclaration(function) => {
             function.id.iter().map(|name| Defined { name, parameters: &function.params, span: function.span }).collect()
         }
-        Statement::VariableDeclaration(variables) => {
+        Declaration::VariableDeclaration(variables) => {
             let defined = variables.declarations.iter().filter_map(|variable| {
                 let parameters = match variable.init.as_ref()?.without_parentheses() {
                     Expression::ArrowFunctionExpression(arrow) => &arrow.params,
@@ -126,15 +135,17 @@ fn functions_in<'p, 'a>(statement: &'p Statement<'a>) -> Vec<Defined<'p, 'a>> {
 }
 
 /// Whether the last statement is there for its value rather than its effect. If that is a function, it is called.
-fn is_result(expression: &Expression<'_>, functions: &[Defined<'_, '_>], is_all_there_is: bool) -> bool {
+fn is_result(expression: &Expression<'_>, functions: &[Defined<'_, '_>], uses_all_it_defines: bool) -> bool {
     match expression.without_parentheses() {
         Expression::AssignmentExpression(_) | Expression::UpdateExpression(_) | Expression::UnaryExpression(_) => false,
-        Expression::LogicalExpression(_) | Expression::ChainExpression(_) | Expression::NewExpression(_) => {
-            is_all_there_is
-        }
         Expression::AwaitExpression(_) => calls_own_function(expression, functions),
-        Expression::CallExpression(_) => is_all_there_is || calls_own_function(expression, functions),
-        _ => true,
+        Expression::CallExpression(call)
+            if ["fetch", "setTimeout", "setInterval"].iter().any(|name| call.callee.is_specific_id(name)) =>
+        {
+            false
+        }
+        Expression::CallExpression(_) => uses_all_it_defines || calls_own_function(expression, functions),
+        other => uses_all_it_defines || other.is_function(),
     }
 }
 

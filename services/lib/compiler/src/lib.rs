@@ -43,6 +43,7 @@ pub struct Compiled {
     pub secrets: BTreeSet<String>,
     /// Names that it passes literally to `callTool`.
     pub callees: BTreeSet<String>,
+    pub computes_a_callee: bool,
     /// The kinds of capability whose globals or modules it mentions.
     pub mentions: BTreeSet<&'static str>,
     positions: Positions,
@@ -109,14 +110,15 @@ fn compile_here(code: &str, global_imports: &[String]) -> Result<Compiled, Error
     let mut mentions = survey.mentions.clone();
     for import in &survey.imports {
         match Specifier::parse(&import.specifier).map_err(|advice| in_javascript(Problem(import.offset, advice)))? {
-            Specifier::Builtin(name) => {
-                mentions.extend(["fs", "child_process"].into_iter().filter(|kind| name.starts_with(kind)))
-            }
+            Specifier::Builtin("fs" | "fs/promises") => drop(mentions.insert("fs")),
+            Specifier::Builtin("http" | "https") => drop(mentions.insert("net")),
+            Specifier::Builtin(name) => mentions.extend((name == "child_process").then_some("child_process")),
             Specifier::Package { .. } => drop(packages.insert(import.specifier.clone())),
         }
     }
     let mut prelude = String::from(
-        "(function(__architect){const{require}=__architect,module={exports:{}},{exports}=module,__exports={};",
+        "(function(__architect){const{require}=__architect,module={exports:{}},{exports}=module,__exports={},\
+ __dirname=\"/\",__filename=\"/tool.js\";",
     );
     for import in global_imports {
         let Specifier::Package { name, .. } = Specifier::parse(import)? else {
@@ -135,7 +137,12 @@ fn compile_here(code: &str, global_imports: &[String]) -> Result<Compiled, Error
     if !entry.is_module && !survey.streams_a_body {
         prelude += "const fetch=__architect.bufferedFetch;";
     }
-    let (parameter, directive) = if entry.is_module { ("__params", "\"use strict\";") } else { ("params", "") };
+    if survey.uses_deno {
+        // A stand-in over the node: modules. Packages must not see it, or they would take this for Deno.
+        prelude += "const Deno=require(\"deno\");";
+    }
+    let parameter = if entry.is_module { "__params" } else { "params" };
+    let directive = if entry.is_module && !header.is_empty() { "\"use strict\";" } else { "" };
     let mut script = format!("{prelude}return async function({parameter}){{{directive}{header}\n");
     let copied = edits.apply(&javascript, &mut script);
     script += &format!("\n;{}}}}})", entry.footer);
@@ -154,6 +161,7 @@ fn compile_here(code: &str, global_imports: &[String]) -> Result<Compiled, Error
         packages,
         secrets: survey.secrets,
         callees: survey.callees,
+        computes_a_callee: survey.computes_a_callee,
         mentions,
         positions,
     })

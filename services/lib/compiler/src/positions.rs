@@ -68,7 +68,8 @@ impl Positions {
     pub fn in_script(&self, offset: u32) -> Option<Location> {
         let stretch = self.copied.iter().rfind(|stretch| stretch.output_start <= offset)?;
         let within = offset - stretch.output_start;
-        let is_footer = within > stretch.source.size() && stretch.source.end as usize == self.javascript().len();
+        // QuickJS names the token after an expression, which for the last one is the semicolon that we add.
+        let is_footer = within > stretch.source.size() + 2 && stretch.source.end as usize == self.javascript().len();
         self.in_javascript(stretch.source.start + within.min(stretch.source.size())).filter(|_| !is_footer)
     }
 

@@ -64,7 +64,12 @@ fn unwrap(code: &str) -> (String, u32) {
         }
     }
     let source = lines.join("\n");
-    let start = source.trim_start();
+    let mut start = source.trim_start();
+    while let Some((_, rest)) =
+        [("//", "\n"), ("/*", "*/")].iter().find_map(|(open, close)| start.strip_prefix(open)?.split_once(close))
+    {
+        start = rest.trim_start();
+    }
     let after_keyword = start.strip_prefix("async").unwrap_or(start).trim_start().strip_prefix("function");
     // A function with no name is not a statement.
     if after_keyword.is_some_and(|rest| rest.trim_start().starts_with('(')) {

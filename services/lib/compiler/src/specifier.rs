@@ -1,7 +1,7 @@
 //! What an import names: one of the runtime's `node:` modules, or an npm package.
 
 /// `sandbox-image/bundle.mjs` builds these.
-pub const BUILTINS: [&str; 24] = [
+pub const BUILTINS: [&str; 30] = [
     "assert",
     "assert/strict",
     "buffer",
@@ -10,12 +10,18 @@ pub const BUILTINS: [&str; 24] = [
     "events",
     "fs",
     "fs/promises",
+    "http",
+    "https",
+    "module",
     "os",
     "path",
     "path/posix",
     "perf_hooks",
     "process",
     "querystring",
+    "readline",
+    "readline/promises",
+    "sqlite",
     "stream",
     "stream/consumers",
     "stream/promises",
@@ -28,18 +34,19 @@ pub const BUILTINS: [&str; 24] = [
     "zlib",
 ];
 
+/// The parts of Deno's standard library that it builds too.
+const DENO_STANDARD: [&str; 5] =
+    ["std/encoding", "std/encoding/base64", "std/encoding/base64url", "std/encoding/hex", "std/path"];
+
 /// Modules that a tool cannot have, each with what to use instead.
 const UNAVAILABLE: [(&[&str], &str); 5] = [
-    (&["http", "https", "http2", "node-fetch", "undici"], "Use the global fetch, with a net capability."),
+    (&["http2", "node-fetch", "undici"], "Use the global fetch, with a net capability."),
     (
         &["pg", "mysql", "mysql2", "sqlite", "sqlite3", "better-sqlite3"],
-        "Use sql(connection, text, params), with an sql capability.",
+        "Use sql(connection, text, params), with an sql capability; or node:sqlite, in memory.",
     ),
     (&["net", "tls", "dgram", "dns"], "Tools have no sockets. Use fetch for HTTP, or sql() for databases."),
-    (
-        &["readline", "tty", "repl"],
-        "Tools have no terminal. Take input from params, and split text with split(\"\\n\").",
-    ),
+    (&["tty", "repl"], "Tools have no terminal. Take input from params."),
     (
         &[
             "async_hooks",
@@ -48,7 +55,6 @@ const UNAVAILABLE: [(&[&str], &str); 5] = [
             "diagnostics_channel",
             "domain",
             "inspector",
-            "module",
             "v8",
             "vm",
             "wasi",
@@ -78,7 +84,7 @@ impl<'a> Specifier<'a> {
         if BUILTINS.contains(&bare) {
             return Ok(Self::Builtin(bare));
         }
-        let package = text.strip_prefix("npm:").unwrap_or(bare);
+        let package = text.strip_prefix("npm:").or(text.strip_prefix("jsr:")).unwrap_or(bare);
         let scope_length = if package.starts_with('@') { package.find('/').map_or(0, |slash| slash + 1) } else { 0 };
         let (versioned, subpath) =
             package.split_at(package[scope_length..].find('/').map_or(package.len(), |slash| scope_length + slash));
@@ -86,6 +92,16 @@ impl<'a> Specifier<'a> {
             Some((name, range)) => (&versioned[..scope_length + name.len()], Some(range)),
             None => (versioned, None),
         };
+        if text.starts_with("jsr:") || name.starts_with("@std/") {
+            let built_in = DENO_STANDARD.iter().find(|known| format!("@{known}") == format!("{name}{subpath}"));
+            let advice = || {
+                unavailable(&format!(
+                    "Of JSR, there are @{}. Take the rest from node: or npm.",
+                    DENO_STANDARD.join(", @")
+                ))
+            };
+            return built_in.map_or_else(advice, |known| Ok(Self::Builtin(known)));
+        }
         match UNAVAILABLE.iter().find(|(names, _)| names.contains(&name)) {
             Some((_, advice)) => unavailable(advice),
             None if text.starts_with("node:") => {

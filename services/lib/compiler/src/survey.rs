@@ -24,9 +24,15 @@ pub struct Survey {
     pub secrets: BTreeSet<String>,
     pub callees: BTreeSet<String>,
     pub mentions: BTreeSet<&'static str>,
+    /// It may call a tool whose name is not in the code.
+    pub computes_a_callee: bool,
     pub returns_at_top: bool,
+    /// Outside any function, it awaits something or reads `params`.
+    pub works_at_top: bool,
     pub uses_module_exports: bool,
     pub streams_a_body: bool,
+    /// It uses `Deno.something`, other than the engine's own `Deno.core`.
+    pub uses_deno: bool,
 }
 
 pub struct Import {
@@ -41,13 +47,25 @@ struct Walk<'s> {
     scoping: &'s Scoping,
     functions_deep: usize,
     guards_deep: usize,
+    /// Its `require` is its own, made by `node:module`.
+    creates_require: bool,
+    /// Uses of `callTool`, less the calls with a literal name.
+    call_tool_uses: isize,
 }
 
 impl Survey {
     pub fn of(program: &Program<'_>, scoping: &Scoping) -> Self {
-        let mut walk = Walk { survey: Self::default(), scoping, functions_deep: 0, guards_deep: 0 };
+        let creates_require = program.source_text.contains("createRequire(");
+        let mut walk = Walk {
+            survey: Self::default(),
+            scoping,
+            functions_deep: 0,
+            guards_deep: 0,
+            creates_require,
+            call_tool_uses: 0,
+        };
         walk.visit_program(program);
-        walk.survey
+        Self { computes_a_callee: walk.call_tool_uses > 0, ..walk.survey }
     }
 }
 
@@ -110,10 +128,11 @@ impl Walk<'_> {
     fn note_call(&mut self, call: &CallExpression<'_>) {
         self.note_stream_taker(&call.callee, &call.arguments);
         let Some(name) = call.arguments.first().and_then(Argument::as_expression).and_then(literal) else { return };
-        if self.is_global(&call.callee, "require") {
+        if self.is_global(&call.callee, "require") || (self.creates_require && call.callee.is_specific_id("require")) {
             self.note_import(name, call.span, self.functions_deep + self.guards_deep == 0);
         } else if self.is_global(&call.callee, "callTool") {
             self.survey.callees.insert(name.into());
+            self.call_tool_uses -= 1;
         } else if member(&call.callee)
             .is_some_and(|member| member.property.name == "get" && self.is_global(&member.object, "secrets"))
         {
@@ -128,6 +147,8 @@ impl Walk<'_> {
             other => ["fs", "env", "sql", "mcp"].into_iter().find(|kind| *kind == other),
         };
         self.survey.mentions.extend(kind);
+        self.call_tool_uses += isize::from(name == "callTool");
+        self.survey.works_at_top |= name == "params" && self.functions_deep == 0;
     }
 }
 
@@ -148,13 +169,16 @@ impl<'a> Visit<'a> for Walk<'_> {
             AstKind::ImportMeta(meta) => self.survey.import_metas.push(meta.span),
             AstKind::CallExpression(call) => self.note_call(call),
             AstKind::NewExpression(new) => self.note_stream_taker(&new.callee, &new.arguments),
+            AstKind::AwaitExpression(_) => self.survey.works_at_top |= self.functions_deep == 0,
             AstKind::ReturnStatement(_) => self.survey.returns_at_top |= self.functions_deep == 0,
             AstKind::ForOfStatement(each) => self.survey.streams_a_body |= each.r#await && is_body(&each.right),
             AstKind::ObjectProperty(property) if property.shorthand => {
-                drop(self.survey.shorthands.insert(property.span))
+                self.survey.shorthands.insert(property.span);
             }
             AstKind::StaticMemberExpression(member) => {
                 let property = member.property.name.as_str();
+                self.survey.uses_deno |=
+                    self.is_global(&member.object, "Deno") && !["core", "internal"].contains(&property);
                 self.survey.streams_a_body |= STREAM_METHODS.contains(&property) && is_body(&member.object);
                 self.survey.uses_module_exports |= self.is_global(&member.object, "exports")
                     || (property == "exports" && self.is_global(&member.object, "module"));

@@ -16,7 +16,7 @@ fn syntax_errors_point_at_the_authors_line_and_column() {
         ("const n: number = 1;\nconst b = ;", 2, 11),
         ("interface A {}\n\nlet n: number = 1;\nlet n = 2;", 4, 5),
         ("\nconst params = 1;", 2, 7),
-        ("import a from 'node:path';\nimport b from 'node:https';", 2, 15),
+        ("import a from 'node:path';\nimport b from 'node:dgram';", 2, 15),
     ] {
         let location = error_of(code).location.unwrap();
         assert_eq!((location.line, location.column), (line, column), "{code}");

@@ -41,6 +41,10 @@ impl Redactor {
         Self { searcher, replacements }
     }
 
+    pub fn finds_any(&self, bytes: impl AsRef<[u8]>) -> bool {
+        self.searcher.as_ref().is_some_and(|searcher| searcher.is_match(bytes.as_ref()))
+    }
+
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let matches = self.matches(text.as_bytes());
         if matches.is_empty() {
@@ -57,7 +61,7 @@ impl Redactor {
 
     /// Redacts compact JSON text so that it stays JSON.
     pub fn json_text(&self, json: String) -> String {
-        if !self.searcher.as_ref().is_some_and(|searcher| searcher.is_match(&json)) {
+        if !self.finds_any(&json) {
             return json;
         }
         match serde_json::from_str(&json) {

@@ -12,6 +12,8 @@ CREATE TABLE tools (
   latest_version BIGINT NOT NULL,
   live_version BIGINT,
   revoked BIGINT NOT NULL DEFAULT 0,
+  -- The tools' revision when it was created or last revoked. Tests that began before that activate nothing.
+  reset_at_revision BIGINT NOT NULL,
   deprecation TEXT,
   created_at BIGINT NOT NULL,
   updated_at BIGINT NOT NULL

@@ -146,17 +146,20 @@ impl Queries {
             args![&definition.name, *number, digest, &json(definition), &json(pins), *created_at, created_by],
         )
         .await?;
-        let sql = "INSERT INTO tools (name, latest_version, created_at, updated_at) VALUES ($1, $2, $3, $3)
+        let sql = "INSERT INTO tools (name, latest_version, created_at, updated_at, reset_at_revision)
+                   VALUES ($1, $2, $3, $3, (SELECT value FROM revisions WHERE name = 'tools'))
                    ON CONFLICT (name) DO UPDATE SET latest_version = $2, updated_at = $3, revoked = 0";
         self.execute(sql, args![&definition.name, *number, *created_at]).await.map(drop)
     }
 
-    /// Moves the live pointer, unless a newer version got there first or the approval has gone meanwhile.
-    pub async fn activate(&mut self, version: &ToolVersion) -> Result<bool> {
+    /// Moves the live pointer, unless a newer version got there first the approval has gone, or the tool has been
+    /// revoked or replaced since the tools' revision `tested_from`.
+    pub async fn activate(&mut self, version: &ToolVersion, tested_from: i64) -> Result<bool> {
         let sql = "UPDATE tools SET live_version = $2, revoked = 0
-                   WHERE name = $1 AND COALESCE(live_version, 0) < $2
+                   WHERE name = $1 AND COALESCE(live_version, 0) < $2 AND reset_at_revision <= $5
                      AND ($3 = 0 OR EXISTS (SELECT 1 FROM approvals WHERE tool_name = $1 AND digest = $4))";
-        let args = args![&version.definition.name, version.number, version.needs_approval(), &version.digest];
+        let args =
+            args![&version.definition.name, version.number, version.needs_approval(), &version.digest, tested_from];
         Ok(self.execute(sql, args).await? == 1)
     }
 
@@ -164,7 +167,9 @@ impl Queries {
     pub async fn revoke(&mut self, name: &str) -> Result<bool> {
         self.execute("DELETE FROM approvals WHERE tool_name = $1", args![name]).await?;
         self.delete_approval_request(name).await?;
-        Ok(self.execute("UPDATE tools SET live_version = NULL, revoked = 1 WHERE name = $1", args![name]).await? == 1)
+        let sql = "UPDATE tools SET live_version = NULL, revoked = 1,
+                     reset_at_revision = (SELECT value FROM revisions WHERE name = 'tools') WHERE name = $1";
+        Ok(self.execute(sql, args![name]).await? == 1)
     }
 
     /// Its versions, runs and audit entries stay.

@@ -103,18 +103,10 @@ impl Config {
         self.passed = Some(descriptor);
     }
 
-    pub fn program<'a>(&mut self, path: &Path, arguments: impl IntoIterator<Item = &'a str>) {
-        self.execute(path, arguments, false);
-    }
-
     /// Runs the worker from a descriptor, so that the jail need not hold its file.
     pub fn worker<'a>(&mut self, path: &Path, arguments: impl IntoIterator<Item = &'a str>) {
-        self.execute(path, arguments, true);
-    }
-
-    fn execute<'a>(&mut self, path: &Path, arguments: impl IntoIterator<Item = &'a str>, from_descriptor: bool) {
         let arguments: String = arguments.into_iter().map(|argument| format!("arg: {} ", quoted(argument))).collect();
-        self.line(format!("exec_bin {{ path: {} {arguments} exec_fd: {from_descriptor} }}", quoted(path)));
+        self.line(format!("exec_bin {{ path: {} {arguments} exec_fd: true }}", quoted(path)));
     }
 
     /// Standard error is piped. The file holds the configuration, and must stay open until nsjail has read it.
@@ -124,7 +116,7 @@ impl Config {
         connect: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<(Child, File), String> {
         let nsjail = options.nsjail.as_ref().ok_or(
-            "Tools cannot run: nsjail was not found. Install it on PATH (scripts/setup does), or set ARCHITECT_NSJAIL to its path.",
+            "Tools cannot run: nsjail was not found. Install it on PATH (scripts/start does), or set ARCHITECT_NSJAIL to its path.",
         )?;
         self.try_spawn(nsjail, connect).map_err(|error| {
             format!(

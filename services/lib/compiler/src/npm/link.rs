@@ -27,6 +27,8 @@ struct Installed {
     /// Its files are in `node_modules` under this, by the name that it is imported by.
     root: PathBuf,
     imported_as: String,
+    /// The range or tag that picked it.
+    range: String,
 }
 
 struct Module {
@@ -85,6 +87,12 @@ pub async fn link(specifiers: &[String]) -> Result<Linked, String> {
         bytes: 0,
     };
 
+    // The tool's own ranges are resolved first, so that no dependency's older version comes to satisfy one.
+    for specifier in specifiers {
+        if let Specifier::Package { name, range, .. } = Specifier::parse(specifier)? {
+            linker.install(name, range.unwrap_or("*")).await?;
+        }
+    }
     let mut entries = BTreeMap::new();
     while let Some(edge) = linker.queue.pop_front() {
         match (linker.follow(&edge).await, &edge.from) {
@@ -179,9 +187,11 @@ impl Linker {
             return Err(format!("{name} is required from '{range}', but packages come from the npm registry only."));
         }
         let fits = |other: &&Installed| {
-            other.imported_as == imported_as && other.package.name == name && satisfies(&other.package.version, range)
+            other.imported_as == imported_as
+                && other.package.name == name
+                && (other.range == range || satisfies(&other.package.version, range))
         };
-        if let Some(installed) = self.installed.iter().find(fits) {
+        if let Some(installed) = self.installed.iter().filter(fits).max_by_key(|other| other.range == range) {
             return Ok(installed.root.clone());
         }
         if self.installed.len() >= MAX_PACKAGES {
@@ -195,7 +205,13 @@ impl Linker {
             .map_err(|error| format!("{name} cannot be unpacked: {error}."))?;
         self.resolvers.iter().for_each(|resolver| resolver.clear_cache());
         let package = Package { name: name.into(), version: release.version.clone(), integrity };
-        self.installed.push(Installed { package, release, root: root.clone(), imported_as: imported_as.into() });
+        self.installed.push(Installed {
+            package,
+            release,
+            root: root.clone(),
+            imported_as: imported_as.into(),
+            range: range.into(),
+        });
         Ok(root)
     }
 

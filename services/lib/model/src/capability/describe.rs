@@ -39,7 +39,7 @@ impl Capability {
                 format!("{verb} files in {}.", list_or(paths.iter().map(|path| path.display()), "any folder"))
             }
             Self::ChildProcess { commands, network } => format!(
-                "Run {}, with any arguments, on the files granted to this tool, {}.",
+                "Run {}, with any arguments and with the programs that those start, on the files granted to this tool, {}.",
                 list_or(commands, "any installed program"),
                 if *network { "with access to the hosts granted to it" } else { "without a network" },
             ),

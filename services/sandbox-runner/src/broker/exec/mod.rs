@@ -3,6 +3,7 @@
 mod mounts;
 mod proxy;
 
+use std::collections::BTreeMap;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -38,6 +39,9 @@ pub struct Request {
     args: Vec<String>,
     cwd: Option<PathBuf>,
     timeout_ms: Option<u64>,
+    /// Beside those that are granted.
+    #[serde(default)]
+    env: BTreeMap<String, String>,
 }
 
 impl Request {
@@ -83,6 +87,11 @@ impl Broker<'_> {
         if args.iter().any(|argument| argument.contains('\0')) {
             return Err(Refusal::failed("An argument cannot hold a NUL character. Pass binary data as stdin."));
         }
+        // The loader's variables would turn any approved program into any other.
+        let is_unfit = |name: &str| name.starts_with("LD_") || name == "GCONV_PATH" || name.contains(['=', '\0']);
+        if let Some((name, _)) = request.env.iter().find(|(name, value)| is_unfit(name) || value.contains('\0')) {
+            return Err(Refusal::denied(format!("A tool cannot give a program the variable {name}.")));
+        }
         let _slot = self.programs.0.acquire().await;
         let running = self.run_program(&request, network, &stdin, provisions);
         let Some(timeout_ms) = request.timeout_ms.filter(|ms| *ms > 0) else { return running.await };
@@ -118,22 +127,21 @@ impl Broker<'_> {
         })?;
 
         let mut variables = self.granted_variables("")?;
+        variables.extend(request.env.clone());
         variables.insert("PATH".into(), SEARCH_PATH.into());
-        let arguments = request.args.iter().map(String::as_str);
+        variables.retain(|name, _| !name.to_lowercase().ends_with("_proxy"));
         let proxy = network.then(Channel::pair).transpose().map_err(Refusal::failed)?;
-        match &proxy {
-            None => config.program(&program, arguments),
-            Some((_, for_jail)) => {
-                let address = format!("http://{}", architect_wire::PROXY_ADDRESS);
-                variables.extend(
-                    ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
-                        .map(|name| (name.into(), address.clone())),
-                );
-                config.pass(for_jail.as_raw_fd());
-                let (descriptor, program) = (for_jail.as_raw_fd().to_string(), program.to_string_lossy());
-                config.worker(&options.worker, ["with-proxy", &descriptor, &program].into_iter().chain(arguments));
-            }
+        let mut start = vec!["run".to_owned()];
+        if let Some((_, for_jail)) = &proxy {
+            let address = format!("http://{}", architect_wire::PROXY_ADDRESS);
+            variables.extend(
+                ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name.into(), address.clone())),
+            );
+            config.pass(for_jail.as_raw_fd());
+            start = vec!["run-with-proxy".into(), for_jail.as_raw_fd().to_string()];
         }
+        start.push(program.to_string_lossy().into());
+        config.worker(&options.worker, start.iter().chain(&request.args).map(String::as_str));
         variables.iter().for_each(|(name, value)| config.variable(name, value));
 
         let (child, _config_file) = config
@@ -153,7 +161,7 @@ async fn collect(mut child: Child, input: &[u8]) -> Result<Answer> {
     let feed = async move { Ok(stdin.write_all(input).await.ok()) };
     let (_, stdout, stderr) = tokio::try_join!(feed, read_output(stdout), read_output(stderr))?;
     let status = child.wait().await.map_err(Refusal::failed)?;
-    // nsjail reports a program that a signal killed as a shell would.
+
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
     if code == JAIL_FAILED && (stderr.starts_with(b"[E][") || stderr.starts_with(b"[F][")) {
         return Err(Refusal::failed(explain_failure(&String::from_utf8_lossy(&stderr))));

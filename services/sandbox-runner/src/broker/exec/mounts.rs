@@ -50,6 +50,11 @@ impl View {
             .filter(|path| path.parent().is_some() && allows(path, FsMode::Read) && allows(path, FsMode::Write));
         mounts.extend(pinned.map(|path| (path.to_owned(), true)));
 
+        // Nothing can be mounted on a link, so its folder is made read-only instead.
+        for link in hidden.extract_if(.., |path| path.is_symlink()) {
+            link.parent().and_then(|folder| mounts.get_mut(folder)).into_iter().for_each(|writable| *writable = false);
+        }
+
         links
             .iter()
             .filter_map(|link| Some((link, link.read_link().ok()?)))

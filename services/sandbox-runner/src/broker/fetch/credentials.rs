@@ -105,19 +105,21 @@ fn swap_in_request(hop: &mut Hop, stand_in: &StandIn) -> Result<bool> {
         }
     }
 
-    if let Ok(body) = str::from_utf8(&hop.body) {
-        let content_type = hop.headers.get(CONTENT_TYPE).map(text_of).unwrap_or_default().to_lowercase();
-        let in_body = match () {
-            () if content_type.contains("x-www-form-urlencoded") => in_url,
-            () if content_type.contains("json") || body.starts_with(['{', '[']) => json_escaped(value),
-            () if content_type.contains("xml") => {
-                value.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
-            }
-            () => value.to_owned(),
-        };
-        if let Some(swapped) = swap(body, &in_body) {
-            hop.body = swapped.into();
+    let content_type = hop.headers.get(CONTENT_TYPE).map(text_of).unwrap_or_default().to_lowercase();
+    let in_body = match () {
+        () if content_type.contains("x-www-form-urlencoded") => in_url,
+        () if content_type.contains("json") || matches!(hop.body.first(), Some(b'{' | b'[')) => json_escaped(value),
+        () if content_type.contains("xml") => value.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;"),
+        () => value.to_owned(),
+    };
+    // A form may have the stand-in beside a binary file.
+    if hop.body.utf8_chunks().any(|chunk| chunk.valid().contains(&stand_in.text)) {
+        let mut body = Vec::with_capacity(hop.body.len());
+        for chunk in hop.body.utf8_chunks() {
+            body.extend_from_slice(swap(chunk.valid(), &in_body).as_deref().unwrap_or(chunk.valid()).as_bytes());
+            body.extend_from_slice(chunk.invalid());
         }
+        hop.body = body.into();
     }
     Ok(found)
 }

@@ -6,6 +6,7 @@ mod mocked;
 
 use architect_api::sandbox::{Provisions, Refusal};
 use architect_model::capability::{Grants, Reach};
+use architect_model::redact::Redactor;
 use architect_model::run::Verdict;
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -151,6 +152,11 @@ fn text_of(value: &HeaderValue) -> String {
     value.as_bytes().iter().map(|&byte| char::from(byte)).collect()
 }
 
+fn holds_a_secret(body: &[u8], provisions: &Provisions) -> bool {
+    let redactor = Redactor::new(provisions.secrets.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    redactor.finds_any(body)
+}
+
 fn from_reqwest(error: reqwest::Error) -> Refusal {
     // Its URL may hold a secret's real value.
     let error = error.without_url();
@@ -193,7 +199,11 @@ impl Broker<'_> {
                     Refusal::failed(format!("fetch failed: a redirect's address is not valid: {error}"))
                 })?,
             );
-            let checked = hop.check(&self.run.grants);
+            let leaves_origin = urls.last().is_some_and(|last| last.origin() != hop.url.origin());
+            let checked = match leaves_origin && holds_a_secret(&hop.body, provisions) {
+                true => Err(Refusal::denied("Its body holds a secret, which is not sent on to another origin.")),
+                false => hop.check(&self.run.grants),
+            };
             let verdict = if checked.is_ok() { Verdict::Allowed } else { Verdict::Refused };
             self.activity.record("net", &format!("{} (redirect)", describe(hop.method.as_str(), &hop.url)), verdict);
             reach = checked

@@ -29,6 +29,8 @@ pub struct Request {
     connection: String,
     text: String,
     params: Vec<Value>,
+    /// Which of the params were Dates, and are now ISO 8601 text.
+    dates: Vec<usize>,
 }
 
 impl Request {
@@ -61,7 +63,7 @@ fn bad_url(_: sqlx::Error) -> Refusal {
 
 impl Broker<'_> {
     pub(super) async fn sql(&self, request: Request) -> Result<Answer> {
-        let Request { connection: name, text, params } = &request;
+        let Request { connection: name, text, params, dates } = &request;
         let mode = self
             .run
             .grants
@@ -81,7 +83,7 @@ impl Broker<'_> {
         }
         match open.get_mut(name).expect("just opened") {
             Connection::Postgres(connection) => postgres::query(connection, mode, text, params).await,
-            Connection::MySql(connection) => mysql::query(connection, mode, text, params).await,
+            Connection::MySql(connection) => mysql::query(connection, mode, text, params, dates).await,
             Connection::Sqlite(connection) => connection.query(text, params).await,
         }
     }
@@ -142,6 +144,13 @@ impl Broker<'_> {
             SqlMock { rows, .. } => Ok(Answer::of(json!({ "rows": rows, "rowCount": rows.len() }))),
         }
     }
+}
+
+fn check_parameter_count(wanted: usize, given: &[Value]) -> Result<()> {
+    if wanted == given.len() {
+        return Ok(());
+    }
+    Err(Refusal::failed(format!("The statement takes {wanted} parameters, but got {}.", given.len())))
 }
 
 fn integer(number: i128) -> Value {

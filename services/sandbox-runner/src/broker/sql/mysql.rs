@@ -8,7 +8,7 @@ use serde_json::Value;
 use sqlx::mysql::types::MySqlTime;
 use sqlx::mysql::{MySqlConnectOptions, MySqlQueryResult, MySqlRow, MySqlSslMode};
 use sqlx::types::chrono::{NaiveDate, NaiveDateTime};
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, Row, TypeInfo, ValueRef};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySql, MySqlConnection, Row, Type, TypeInfo, ValueRef};
 
 use super::{binary, bind_by_value, collect, failed, float, integer};
 use crate::broker::{Answer, Result};
@@ -28,7 +28,13 @@ pub async fn connect(options: MySqlConnectOptions, address: IpAddr, timeout: Dur
     Ok(connection)
 }
 
-pub async fn query(connection: &mut MySqlConnection, mode: SqlMode, text: &str, params: &[Value]) -> Result<Answer> {
+pub async fn query(
+    connection: &mut MySqlConnection,
+    mode: SqlMode,
+    text: &str,
+    params: &[Value],
+    dates: &[usize],
+) -> Result<Answer> {
     if mode == SqlMode::Read {
         connection.execute("SET SESSION TRANSACTION READ ONLY").await.map_err(failed)?;
     }
@@ -36,25 +42,37 @@ pub async fn query(connection: &mut MySqlConnection, mode: SqlMode, text: &str, 
     if ["begin", "start transaction"].contains(&text.trim().trim_end_matches(';').to_lowercase().as_str()) {
         return collect(connection.fetch_many("START TRANSACTION"), MySqlQueryResult::rows_affected, cell).await;
     }
+    // MySQL refuses the Z of ISO 8601. The connection's zone is UTC.
+    let mut params = params.to_vec();
+    for &index in dates {
+        if let Some(Value::String(date)) = params.get_mut(index) {
+            *date = date.replace('T', " ").replace('Z', "");
+        }
+    }
     let query = params.iter().fold(sqlx::query(AssertSqlSafe(text)), bind_by_value);
     collect(connection.fetch_many(query), MySqlQueryResult::rows_affected, cell).await
 }
 
 fn cell(row: &MySqlRow, index: usize) -> sqlx::Result<Value> {
     let raw = row.try_get_raw(index)?;
+    let is_text = <str as Type<MySql>>::compatible(&raw.type_info());
     Ok(match raw.type_info().name() {
         _ if raw.is_null() => Value::Null,
         name if name.ends_with("UNSIGNED") || name == "YEAR" || name == "BIT" => {
             integer(row.try_get_unchecked::<u64, _>(index)?.into())
         }
         name if name.ends_with("INT") || name == "BOOLEAN" => integer(row.try_get_unchecked::<i64, _>(index)?.into()),
-        name if name.ends_with("BLOB") || name.ends_with("BINARY") || name == "GEOMETRY" => {
+        // The driver gives these names to text with a binary collation too. Only the character set tells them apart.
+        name if (name.ends_with("BLOB") || name.ends_with("BINARY") || name == "GEOMETRY") && !is_text => {
             binary(row.try_get_unchecked::<&[u8], _>(index)?)
         }
         "FLOAT" => float(row.try_get::<f32, _>(index)?.to_string().parse().unwrap_or(f64::NAN)),
         "DOUBLE" => float(row.try_get(index)?),
         "DATE" => row.try_get::<NaiveDate, _>(index)?.to_string().into(),
-        "TIME" => row.try_get::<MySqlTime, _>(index)?.to_string().into(),
+        "TIME" => {
+            let time = row.try_get::<MySqlTime, _>(index)?.to_string();
+            (if time.find(':') == Some(1) { format!("0{time}") } else { time }).into()
+        }
         "DATETIME" => format!("{:?}", row.try_get_unchecked::<NaiveDateTime, _>(index)?).into(),
         // The driver sets the connection's zone to UTC.
         "TIMESTAMP" => format!("{:?}Z", row.try_get_unchecked::<NaiveDateTime, _>(index)?).into(),

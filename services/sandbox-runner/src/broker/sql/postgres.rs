@@ -8,13 +8,15 @@ use architect_api::sandbox::Refusal;
 use architect_model::capability::SqlMode;
 use serde_json::Value;
 use sqlx::postgres::types::PgInterval;
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgHasArrayType, PgQueryResult, PgRow, PgTypeKind};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgHasArrayType, PgQueryResult, PgRow, PgTypeInfo, PgTypeKind};
 use sqlx::types::chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use sqlx::types::{BigDecimal, Uuid};
-use sqlx::{Arguments, AssertSqlSafe, ConnectOptions, Decode, Either, Encode, Executor, PgConnection, Postgres, Row};
+use sqlx::{
+    Arguments, AssertSqlSafe, ConnectOptions, Connection, Decode, Either, Encode, Executor, PgConnection, Postgres, Row,
+};
 use sqlx::{SqlSafeStr, Statement, Type, TypeInfo, ValueRef};
 
-use super::{binary, bytes_of, collect, failed, float, integer};
+use super::{binary, bytes_of, check_parameter_count, collect, failed, float, integer};
 use crate::broker::{Answer, Result};
 
 pub async fn connect(options: PgConnectOptions, address: IpAddr, timeout: Duration) -> Result<PgConnection> {
@@ -24,6 +26,8 @@ pub async fn connect(options: PgConnectOptions, address: IpAddr, timeout: Durati
         .execute(AssertSqlSafe(format!("SET statement_timeout = {}", timeout.as_millis())))
         .await
         .map_err(failed)?;
+    // From version 14 on, it can also notice that the run has gone.
+    connection.execute("SET client_connection_check_interval = 250").await.ok();
     Ok(connection)
 }
 
@@ -40,23 +44,35 @@ pub async fn query(connection: &mut PgConnection, mode: SqlMode, text: &str, par
 
 async fn run(connection: &mut PgConnection, text: &str, params: &[Value]) -> Result<Answer> {
     // A prepared statement is exactly one statement.
-    let statement = connection.prepare(AssertSqlSafe(text).into_sql_str()).await.map_err(failed)?;
-    let types = statement.parameters().and_then(Either::left).unwrap_or_default();
-    if types.len() != params.len() {
-        return Err(Refusal::failed(format!(
-            "The statement takes {} parameters ($1, $2, …), but got {}.",
-            types.len(),
-            params.len()
-        )));
+    let mut statement = connection.prepare(AssertSqlSafe(text).into_sql_str()).await.map_err(failed)?;
+    let mut types = statement.parameters().and_then(Either::left).unwrap_or_default().to_vec();
+    check_parameter_count(types.len(), params)?;
+    // A type that we cannot encode is sent as text, which the statement's own cast converts, as in `$1::interval`.
+    let is_known = |wanted: &PgTypeInfo| bind(&mut PgArguments::default(), &Value::Null, name_of(wanted)).is_some();
+    if !types.iter().all(is_known) {
+        types
+            .iter_mut()
+            .filter(|wanted| !is_known(wanted))
+            .for_each(|wanted| *wanted = <str as Type<Postgres>>::type_info());
+        connection.clear_cached_statements().await.map_err(failed)?;
+        statement = connection.prepare_with(AssertSqlSafe(text).into_sql_str(), &types).await.map_err(failed)?;
     }
     let mut arguments = PgArguments::default();
-    for (number, (param, wanted)) in (1..).zip(params.iter().zip(types)) {
-        let name = if matches!(wanted.kind(), PgTypeKind::Enum(_)) { "TEXT" } else { wanted.name() };
+    for (number, (param, name)) in (1..).zip(params.iter().zip(types.iter().map(name_of))) {
         bind(&mut arguments, param, name).ok_or_else(|| {
             Refusal::failed(format!("Parameter ${number} cannot be passed as {name}. Check its value, or pass a string and write ${number}::text::{name}."))
         })?;
     }
     collect(connection.fetch_many(statement.query_with(arguments)), PgQueryResult::rows_affected, cell).await
+}
+
+/// The type whose binary form this one shares.
+fn name_of(type_info: &PgTypeInfo) -> &str {
+    match type_info.kind() {
+        PgTypeKind::Enum(_) => "TEXT",
+        PgTypeKind::Domain(base) => name_of(base),
+        _ => type_info.name(),
+    }
 }
 
 fn text_of(param: &Value) -> String {
@@ -111,7 +127,7 @@ fn bind(arguments: &mut PgArguments, param: &Value, type_name: &str) -> Option<(
         "JSON" | "TEXT" | "VARCHAR" | "CHAR" | "NAME" | "citext" => {
             add(arguments, param, is_array, |item| Some(text_of(item)))
         }
-        _ if param.is_null() => arguments.add(None::<String>).ok(),
+
         _ => None,
     }
 }
@@ -122,7 +138,7 @@ fn cell(row: &PgRow, index: usize) -> sqlx::Result<Value> {
         return Ok(Value::Null);
     }
     let kind = raw.type_info();
-    let name = if matches!(kind.kind(), PgTypeKind::Enum(_)) { "TEXT" } else { kind.name() };
+    let name = name_of(&kind);
     let cell = Cell { row, index, is_array: name.ends_with("[]") };
     match name.trim_end_matches("[]") {
         "BOOL" => cell.read::<bool>(Value::from),

@@ -10,9 +10,9 @@ use architect_model::limits::TRANSFER_BYTES;
 use libsqlite3_sys as ffi;
 use serde_json::Value;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteQueryResult, SqliteRow};
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqliteConnection, TypeInfo, ValueRef};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr, SqliteConnection, Statement, TypeInfo, ValueRef};
 
-use super::{binary, bind_by_value, collect, failed, float, integer};
+use super::{binary, bind_by_value, check_parameter_count, collect, failed, float, integer};
 use crate::broker::files::OwnPaths;
 use crate::broker::{Answer, Result};
 
@@ -69,6 +69,11 @@ impl Connection {
     }
 
     pub async fn query(&mut self, text: &str, params: &[Value]) -> Result<Answer> {
+        // SQLite would take a missing value for NULL. A script whose statements build on each other cannot be prepared.
+        let statement = self.connection.prepare(AssertSqlSafe(text).into_sql_str()).await;
+        if let Some(wanted) = statement.ok().and_then(|statement| statement.parameters()?.right()) {
+            check_parameter_count(wanted, params)?;
+        }
         let query = params.iter().fold(sqlx::query(AssertSqlSafe(text)), bind_by_value);
         let answer = collect(self.connection.fetch_many(query), SqliteQueryResult::rows_affected, cell).await;
         answer.map_err(|refusal| match refusal.message.contains("authoriz") {
