@@ -1,14 +1,15 @@
+import type { Cipheriv, Decipheriv } from "./crypto/ciphers.ts";
 import { type Bytes, type BytesLike, encodeOutput, toBuffer } from "./internal/bytes.ts";
 import { withCallback } from "./internal/callbacks.ts";
 import { codedError, invalidType, unavailable } from "./internal/errors.ts";
 import { DIGEST_NAMES, Hash, startDigest } from "./internal/hashes.ts";
 import { hkdfSync, pbkdf2Sync, scryptSync } from "./internal/key-derivation.ts";
-import { defineLazy } from "./internal/lazy.ts";
+import { defineLazy, loadCiphers } from "./internal/lazy.ts";
 import { randomBytes, randomFillSync, randomInt } from "./internal/random.ts";
 
+type CipherArguments = ConstructorParameters<typeof Cipheriv>;
+
 const LEFT_TO_WEB_CRYPTO = [
-  "createCipheriv",
-  "createDecipheriv",
   "createDiffieHellman",
   "createECDH",
   "createPrivateKey",
@@ -61,6 +62,9 @@ const nodeCrypto = {
     new Hash(startDigest(algorithm, toBuffer(key, options?.encoding))),
   hash,
   getHashes: (): string[] => [...DIGEST_NAMES],
+  createCipheriv: (...args: CipherArguments): Cipheriv => new (loadCiphers().Cipheriv)(...args),
+  createDecipheriv: (...args: CipherArguments): Decipheriv => new (loadCiphers().Decipheriv)(...args),
+  getCiphers: (): string[] => loadCiphers().getCiphers(),
   timingSafeEqual,
   randomBytes: withOptionalCallback(randomBytes),
   randomInt: withOptionalCallback(randomInt),

@@ -97,6 +97,14 @@ declare module "path-browserify" {
   const path: {
     resolve(...parts: string[]): string;
     format(parts: { ext?: string }): string;
+    parse(name: string): object;
+    basename(name: string, suffix?: string): string;
+    dirname(name: string): string;
+    extname(name: string): string;
+    isAbsolute(name: string): boolean;
+    join(...parts: string[]): string;
+    normalize(name: string): string;
+    relative(from: string, to: string): string;
   };
   export = path;
 }

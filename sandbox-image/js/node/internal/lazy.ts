@@ -4,6 +4,8 @@ declare const require: <Exports>(specifier: string) => Exports;
 export const loadStream = (): typeof import("../stream.ts") => require("../stream.ts");
 export const loadProcess = (): typeof import("../process.ts") => require("../process.ts");
 export const loadUrl = (): typeof import("../url.ts") => require("../url.ts");
+export const loadCiphers = (): typeof import("../crypto/ciphers.ts") => require("../crypto/ciphers.ts");
+export const loadReadlinePromises = (): object => require("../readline/promises.ts");
 
 /** Adds a property that is loaded on each read until something assigns to it. */
 export function defineLazy(target: object, name: string, load: () => unknown, enumerable = true): void {

@@ -8,6 +8,7 @@ import { hostPath, type PathLike } from "./paths.ts";
 export interface Options {
   cwd?: PathLike;
   encoding?: string | null;
+  env?: Record<string, unknown>;
   input?: BytesLike;
   shell?: boolean | string;
   signal?: AbortSignal;
@@ -64,12 +65,23 @@ export function failedOutcome(error: CodedError): Outcome {
   return { status: null, signal: null, stdout: new Uint8Array(), stderr: new Uint8Array(), error };
 }
 
+/** As a shell reports it: 128 plus the signal, for a program that one killed. */
+export function exitCodeOf({ status, signal }: Outcome): number {
+  return status ?? Number(Object.entries(SIGNALS).find(([, name]) => name === signal)?.[0]);
+}
+
+function variablesOf(env: Record<string, unknown>): Record<string, string> {
+  const defined = Object.entries(env).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(defined.map(([name, value]) => [name, String(value)]));
+}
+
 export function* execute({ command, args, options }: Program, input?: BytesLike): Task<Outcome> {
   const cwd = options.cwd ? hostPath(options.cwd) : undefined;
+  const env = options.env ? variablesOf(options.env) : undefined;
   const timeoutMs = options.timeout ? Math.ceil(options.timeout) : undefined;
   const stdin = input == null ? undefined : toBuffer(input);
   try {
-    const { value, bytes } = yield* ask("exec", { command, args, cwd, timeoutMs }, stdin);
+    const { value, bytes } = yield* ask("exec", { command, args, cwd, env, timeoutMs }, stdin);
     const stdout = bytes.subarray(0, value.stdoutLength);
     const stderr = bytes.subarray(value.stdoutLength);
     if (stdioMode(options, 1) === "inherit") loadProcess().stdout.write(stdout);
