@@ -1,0 +1,60 @@
+import { Activity, Cable, Gauge, KeyRound, LockKeyhole, ScrollText, Server, ShieldCheck, Wrench } from "lucide-react";
+import type { LucideIcon } from "lucide-react";
+import type { ComponentType } from "react";
+import type { ActionName } from "../api/types";
+import { ApprovalCount, Inbox } from "../pages/approvals/Inbox";
+import { ReviewPage } from "../pages/approvals/ReviewPage";
+import { AuditLog } from "../pages/AuditLog";
+import { Connect } from "../pages/connect/Connect";
+import { McpServers } from "../pages/McpServers";
+import { Overview } from "../pages/overview/Overview";
+import { RunFeed } from "../pages/runs/RunFeed";
+import { RunPage } from "../pages/runs/RunPage";
+import { SecretRequestCount, Secrets } from "../pages/Secrets";
+import { Tokens } from "../pages/Tokens";
+import { ToolList } from "../pages/tools/ToolList";
+import { ToolPage } from "../pages/tools/ToolPage";
+
+export const NAV_GROUPS = ["Workspace", "Settings"] as const;
+
+interface PageEntry {
+  path: string;
+  Component: ComponentType;
+  nav?: {
+    group: (typeof NAV_GROUPS)[number];
+    label: string;
+    Icon: LucideIcon;
+    /** How many things await a person there. */
+    Count?: ComponentType;
+    /** Hides the entry from roles that cannot do this. */
+    needs?: ActionName;
+  };
+}
+
+/** Both the routes and the navigation are made from this. */
+export const PAGES: PageEntry[] = [
+  { path: "/", Component: Overview, nav: { group: "Workspace", label: "Overview", Icon: Gauge } },
+  {
+    path: "/approvals",
+    Component: Inbox,
+    nav: { group: "Workspace", label: "Approvals", Icon: ShieldCheck, Count: ApprovalCount },
+  },
+  { path: "/approvals/:name", Component: ReviewPage },
+  { path: "/tools", Component: ToolList, nav: { group: "Workspace", label: "Tools", Icon: Wrench } },
+  { path: "/tools/:name/:tab?", Component: ToolPage },
+  { path: "/runs", Component: RunFeed, nav: { group: "Workspace", label: "Runs", Icon: Activity } },
+  { path: "/runs/:id", Component: RunPage },
+  { path: "/audit", Component: AuditLog, nav: { group: "Workspace", label: "Audit log", Icon: ScrollText } },
+  {
+    path: "/secrets",
+    Component: Secrets,
+    nav: { group: "Settings", label: "Secrets", Icon: LockKeyhole, Count: SecretRequestCount },
+  },
+  { path: "/mcp-servers", Component: McpServers, nav: { group: "Settings", label: "MCP servers", Icon: Server } },
+  {
+    path: "/tokens",
+    Component: Tokens,
+    nav: { group: "Settings", label: "Tokens", Icon: KeyRound, needs: "list_tokens" },
+  },
+  { path: "/connect", Component: Connect, nav: { group: "Settings", label: "Connect", Icon: Cable } },
+];

@@ -1,0 +1,97 @@
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import type uPlot from "uplot";
+import "uplot/dist/uPlot.min.css";
+import type { Api } from "../../api/types";
+import { useTheme } from "../../app/theme";
+
+export interface ChartKind {
+  shape: "bars" | "lines";
+  format: (value: number) => string;
+  /** A canvas cannot read the theme's variables, so each colour must suit both themes. */
+  series: { label: string; colour: string; valueOf: (period: Api["Period"]) => number | null }[];
+}
+
+const HEIGHT = 200;
+const AXIS_COLOURS = { light: { text: "#59616e", grid: "#eceef2" }, dark: { text: "#9aa3b2", grid: "#262b35" } };
+const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
+
+function optionsFor(
+  Plot: typeof uPlot,
+  { shape, format, series }: ChartKind,
+  theme: "light" | "dark",
+): Omit<uPlot.Options, "width"> {
+  const { text, grid } = AXIS_COLOURS[theme];
+  const axis: uPlot.Axis = {
+    stroke: text,
+    font: "11px Inter, sans-serif",
+    ticks: { show: false },
+    grid: { stroke: grid, width: 1 },
+  };
+  const style = (colour: string): uPlot.Series =>
+    shape === "bars"
+      ? { fill: colour, width: 0, paths: Plot.paths.bars!({ size: [0.75] }), points: { show: false } }
+      : { width: 1.5, points: { show: true, size: 4, fill: colour } };
+  return {
+    height: HEIGHT,
+    cursor: { y: false, drag: { x: false, y: false } },
+    legend: { markers: { width: 0, fill: (_, index) => series[index - 1]?.colour ?? "" } },
+    scales: { y: { range: (_, _least, most) => [0, Math.max(1, most) * 1.1] } },
+    axes: [
+      { ...axis, grid: { show: false }, space: 70, size: 40 },
+      { ...axis, size: 60, incrs: WHOLE_STEPS, values: (_, ticks) => ticks.map(format) },
+    ],
+    series: [
+      {},
+      ...series.map(({ label, colour }): uPlot.Series => ({
+        label,
+        stroke: colour,
+        value: (_, value) => (value === null ? "–" : format(value)),
+        ...style(colour),
+      })),
+    ],
+  };
+}
+
+/** `summary` is what a screen reader says in its place. */
+export function Chart({
+  kind,
+  periods,
+  summary,
+}: {
+  kind: ChartKind;
+  periods: Api["Period"][];
+  summary: string;
+}): ReactNode {
+  const host = useRef<HTMLDivElement>(null);
+  const [plot, setPlot] = useState<uPlot>();
+  const theme = useTheme();
+
+  useEffect(() => {
+    const element = host.current!;
+    let made: uPlot | undefined;
+    let isGone = false;
+    const resizing = new ResizeObserver(() => made?.setSize({ width: element.clientWidth, height: HEIGHT }));
+    async function draw(): Promise<void> {
+      const { default: Plot } = await import("uplot");
+      if (isGone) return;
+      made = new Plot({ ...optionsFor(Plot, kind, theme), width: element.clientWidth }, undefined, element);
+      resizing.observe(element);
+      setPlot(made);
+    }
+    void draw();
+    return () => {
+      isGone = true;
+      resizing.disconnect();
+      made?.destroy();
+    };
+  }, [kind, theme]);
+
+  useEffect(() => {
+    plot?.setData([
+      periods.map(({ start }) => Date.parse(start) / 1000),
+      ...kind.series.map(({ valueOf }) => periods.map(valueOf)),
+    ]);
+  }, [plot, kind, periods]);
+
+  return <div className="chart" ref={host} role="img" aria-label={summary} />;
+}

@@ -1,0 +1,58 @@
+// What a version's digest covers, beside its code and capabilities.
+import type { ReactNode } from "react";
+import type { Api } from "../../api/types";
+import { Json } from "../../code/Listing";
+import { Card, Disclosure, Facts } from "../../ui/Card";
+import { formatDuration, plural } from "../../ui/format";
+import { ToolLinks } from "../../ui/links";
+import { Table } from "../../ui/Table";
+import { Excerpt, Mono } from "../../ui/Text";
+
+export function Packages({ bundle }: { bundle: Api["Bundle"] | null | undefined }): ReactNode {
+  if (!bundle) return null;
+  return (
+    <Card title="npm packages" aside={plural(bundle.packages.length, "package")} isFlush>
+      <Table
+        rows={bundle.packages}
+        columns={[
+          { header: "Package", cell: ({ name }) => <Mono>{name}</Mono> },
+          { header: "Version", cell: ({ version }) => <Mono>{version}</Mono> },
+          { header: "Integrity", kind: "wide", cell: ({ integrity }) => <Excerpt>{integrity}</Excerpt> },
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function Contract({ definition, pins }: { definition: Api["Definition"]; pins: Api["Pins"] }): ReactNode {
+  const { timeout_ms: timeout, rate_limit: rate, dependencies = [], imports } = definition;
+  const callees = [...new Set([...dependencies, ...(pins.mentioned_callees ?? [])])];
+  const rates = [rate?.per_minute && `${rate.per_minute} a minute`, rate?.per_hour && `${rate.per_hour} an hour`];
+  const documents = {
+    "Schema of its params": definition.schema,
+    "Schema of its result": definition.returns_schema,
+    "Test cases": definition.tests,
+    "Digests of the tools that it calls": pins.callees,
+    "SQL targets": pins.sql_targets,
+  };
+  return (
+    <Card title="Limits and schemas" isFlush>
+      <Facts
+        look="strip"
+        facts={{
+          Timeout: timeout ? formatDuration(timeout) : "The default",
+          "Rate limit": rates.filter(Boolean).join(", ") || "None",
+          Calls: <ToolLinks names={callees} />,
+          "Packages as globals": imports?.length && <Mono>{imports.join(", ")}</Mono>,
+        }}
+      />
+      {Object.entries(documents).map(([label, value]) =>
+        value === undefined || value === null ? null : (
+          <Disclosure key={label} summary={label}>
+            <Json value={value} />
+          </Disclosure>
+        ),
+      )}
+    </Card>
+  );
+}
