@@ -7,7 +7,7 @@ import { link, readdir, readFile, rename, stat, symlink, truncate, writeFile } f
 import { dirname, join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { functionTool } from "./support/function-tools.mjs";
-import { startFromCopy } from "./support/own-binaries.mjs";
+import { startFromCopy } from "./support/arranged-app.mjs";
 
 let app, ok, sibling, files;
 const filer = (...capabilities) => functionTool(app, capabilities, (method, ...args) => fs[method](...args));
