@@ -202,7 +202,7 @@ test("console has its whole interface", async () => {
   const { name } = await agent.create({
     code: `console.log("%s has %d", "list", 2, new Map([[1, { a: [2] }]]));
       console.info("info"); console.debug("debug"); console.warn("warn"); console.error("error");
-      console.group("group"); console.count(); console.groupEnd();
+      console.group("group"); console.log("inside"); console.groupEnd(); console.count();
       console.assert(false, "no"); console.dir({ n: 1n }); console.table([{ a: 1 }]);
       return ["time", "timeLog", "timeEnd", "trace"].map((method) => typeof console[method]);`,
   });
@@ -215,7 +215,8 @@ test("console has its whole interface", async () => {
     "[WARN] warn",
     "[ERROR] error",
     "[LOG] group",
-    "[LOG]   default: 1",
+    "[LOG]   inside",
+    "[LOG] default: 1",
     "[ERROR] Assertion failed: no",
     "[LOG] { n: 1n }",
     "[LOG] ┌───────┬───┐",
@@ -347,6 +348,7 @@ const MODULES = {
     setTimeout(() => emitter.emit("done", 1, 2));
     return [await EventEmitter.once(emitter, "done"), emitter.listenerCount("done")];
   },
+  module: (require) => require("node:module").createRequire("file:///tool.js")("node:path").sep,
   os: (require) => [require("node:os").EOL, require("node:os").platform(), typeof require("node:os").tmpdir()],
   path: (require) => {
     const path = require("node:path");

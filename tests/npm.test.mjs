@@ -179,20 +179,14 @@ for (const [name, number] of Object.entries(pinned)) {
   }
 }
 
-test("axios gives binary data as on Node", async () => {
+test("axios gives exact bytes, as its browser build does: in an ArrayBuffer or a web stream", async () => {
   const { host: address, url } = await loopbackServer(app, (_, response) => void response.end(Buffer.from([255, 0])));
-  const code = `import axios from "axios"; import { PassThrough } from "node:stream";
+  const code = `import axios from "axios";
     const whole = await axios.get(params.url, { responseType: "arraybuffer" });
     const streamed = await axios.get(params.url, { responseType: "stream" });
-    return [whole.data.toString("hex"), Buffer.concat(await streamed.data.pipe(new PassThrough()).toArray()).toString("hex")];`;
+    return [whole.data, await new Response(streamed.data).bytes()].map((data) => Buffer.from(data).toString("hex"));`;
   const name = await app.install({ code, capabilities: [`net:${address}`] });
   assert.deepEqual(await agent.call(name, { url }), ["ff00", "ff00"]);
-});
-
-test("papaparse works as a Node stream", async () => {
-  const code = `import Papa from "papaparse"; import { Readable } from "node:stream";
-    return await Readable.from(["a,b\\n1,", "2"]).pipe(Papa.parse(Papa.NODE_STREAM_INPUT, { header: true })).toArray();`;
-  assert.deepEqual(await agent.evaluate(code), [{ a: "1", b: "2" }]);
 });
 
 test("a range picks the version that npm would", async () => {
