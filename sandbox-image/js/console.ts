@@ -17,7 +17,7 @@ deno.setNoColorFns(
 
 const LEVELS = ["[DEBUG]", "[LOG]", "[WARN]", "[ERROR]"];
 /** The runner applies the real limits. These only keep a flood from costing the run its time. */
-const MAX_LINE_CHARS = 32 * 1024;
+const MAX_LINE_CHARS = 96 * 1024;
 const MAX_LINES = 1001;
 
 let linesSent = 0;
@@ -31,6 +31,15 @@ export function forgetLogs(): void {
   linesSent = 0;
 }
 
+/** Deno would cut long strings, and the redactor could not recognise the rest of a secret. Its quotes are JSON's. */
+const WHOLE_STRINGS = { strAbbreviateSize: MAX_LINE_CHARS, quotes: ['"'] };
+
+export const inspect = (value: unknown, options: object = {}): string =>
+  deno.inspect(value, { ...WHOLE_STRINGS, ...options });
+export const format = (args: unknown[]): string => deno.inspectArgs(args, WHOLE_STRINGS);
+
 export const toolConsole: Console = new deno.Console(log);
-export const inspect = (value: unknown, options: object = {}): string => deno.inspect(value, options);
-export const format = (args: unknown[]): string => deno.inspectArgs(args);
+for (const method of ["debug", "log", "info", "warn", "error"] as const) {
+  const print = toolConsole[method];
+  toolConsole[method] = (...args: unknown[]): void => print(format(args));
+}

@@ -64,12 +64,15 @@ async function send(
   if (options?.body && Object.getPrototypeOf(options.body) === Object.prototype) {
     throw new TypeError('A plain object would be sent as "[object Object]". Pass JSON.stringify(body).');
   }
-  const request = new Request(input, options);
+  // Request would copy bytes twice, which an upload has no room for.
+  const given = options?.body instanceof ArrayBuffer ? new Uint8Array(options.body) : options?.body;
+  const upload = given instanceof Uint8Array ? given : undefined;
+  const request = new Request(input, upload ? { ...options, body: new Uint8Array(0) } : options);
   const { url, redirect } = request;
   const signal = options?.signal || input instanceof Request ? request.signal : undefined;
   if (url.startsWith("data:")) return [dataResponse(url), new Uint8Array(0)];
   const method = request.method.toUpperCase();
-  const body = method === "GET" || method === "HEAD" ? undefined : await request.bytes();
+  const body = method === "GET" || method === "HEAD" ? undefined : (upload ?? (await request.bytes()));
   const args = { url, method, headers: [...request.headers], redirect, whole, aws: options?.aws };
   const { value: head, bytes } = await call<Head>("fetch", args, body, signal);
   return [toResponse(head, bytes, signal), bytes];

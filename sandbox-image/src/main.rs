@@ -7,6 +7,7 @@ mod channel;
 mod confine;
 mod digest;
 mod engine;
+mod fork_cost;
 mod init;
 mod memory;
 mod parent;

@@ -8,7 +8,7 @@ use rustix::stdio::stdin;
 
 use crate::confine::Confinement;
 use crate::engine::{self, Engine};
-use crate::{Result, memory, run};
+use crate::{Result, fork_cost, memory, run};
 
 pub fn serve(memory_bytes: usize) -> Result<()> {
     // With no I/O driver and no thread yet, a tokio runtime holds no descriptor, and so survives a fork.
@@ -20,7 +20,7 @@ pub fn serve(memory_bytes: usize) -> Result<()> {
     let _inside_executor = executor.enter();
     let mut engine = Engine::new(memory_bytes)?;
     run::warm_up(&mut engine, &executor);
-    engine.collect_garbage();
+    fork_cost::trim();
 
     // SAFETY: ignoring a signal installs no code. It has the kernel reap the runs.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };

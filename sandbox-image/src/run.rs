@@ -10,11 +10,18 @@ use crate::{channel, probe};
 const REHEARSAL: &str =
     "(function (runtime) { return async function (params) { return { sum: params.a + 1, text: `${params.b}` }; }; })";
 
+const PARENT_REHEARSALS: usize = 30;
+
 /// In the parent: has the engine compile what most runs use, so that they inherit it.
 pub fn warm_up(engine: &mut Engine, executor: &Runtime) {
     engine.call(Entry::WarmUp, |_| Some(Vec::new()));
     settle(engine, executor);
-    rehearse(engine, "\n");
+    engine.collect_garbage();
+    // After a collection, the first allocations sweep whole pages and the first calls fill the engine's caches.
+    // Each run would otherwise do both again.
+    for padding in 1..=PARENT_REHEARSALS {
+        rehearse(engine, &" ".repeat(padding));
+    }
 }
 
 /// Runs a fixed tool whose result goes nowhere. `padding` keeps the engine from reusing an earlier compilation.

@@ -7,7 +7,7 @@ use architect_api::sandbox::OffLimits;
 use architect_bus::Bus;
 use architect_gateway::{KEY_FINGERPRINT_SETTING, has_sealed_values};
 use architect_keys::MasterKey;
-use architect_store::Store;
+use architect_store::{Error as StoreError, Location, Store};
 
 use crate::settings::Settings;
 
@@ -60,20 +60,30 @@ pub async fn open_store(settings: &Settings) -> Result<(Store, MasterKey)> {
             folder.display()
         )
     })?;
-    let store = Store::open(&settings.database).await?;
+    let store = Store::open(&settings.database).await.map_err(|error| match (&error, &settings.database) {
+        (StoreError::Database(_), Location::Postgres { .. }) => {
+            anyhow!("{error}. Check ARCHITECT_DATABASE_URL, and that the server is up.")
+        }
+        (StoreError::Database(_), Location::Sqlite(file)) => {
+            anyhow!("{error}. Check that {} is writable, and its disk not full.", file.display())
+        }
+        _ => error.into(),
+    })?;
 
+    // Read first: whoever stored a secret had written the key and its fingerprint before that.
+    let is_key_in_use = has_sealed_values(&store).await?;
     let key_file = folder.join("master.key");
     let advice =
         format!("Restore {} from your backup, or set ARCHITECT_MASTER_KEY to its content.", key_file.display());
     let key = match &settings.master_key {
-        Some(text) => MasterKey::from_hex(text)?,
-        None if !key_file.exists() && has_sealed_values(&store).await? => {
+        Some(text) => MasterKey::from_hex(text).map_err(|error| anyhow!("ARCHITECT_MASTER_KEY: {error}"))?,
+        None if is_key_in_use && !key_file.exists() => {
             bail!("The database holds secrets, but their key is missing. {advice}")
         }
-        None => MasterKey::read_or_create(&key_file)?,
+        None => MasterKey::read_or_create(&key_file).map_err(|error| anyhow!("{}: {error}", key_file.display()))?,
     };
     if store.read().setting(KEY_FINGERPRINT_SETTING).await?.as_deref() != Some(key.fingerprint()) {
-        if has_sealed_values(&store).await? {
+        if is_key_in_use {
             bail!("This is not the key with which the stored secrets were encrypted. {advice}");
         }
         let mut queries = store.begin().await?;

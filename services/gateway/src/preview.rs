@@ -1,7 +1,17 @@
 //! Cuts large values down to what a model can take, keeping them valid and saying where they were cut.
 
+use architect_model::limits::RESULT_TOKENS;
 use architect_model::shorten;
 use serde_json::{Map, Value};
+
+/// Whether a model can be given all of `json`. It counts high: lower-case words at 0.4 tokens a byte, all else at 1.
+pub fn fits_a_model(json: &str) -> bool {
+    let is_wordlike = |byte: &u8| byte.is_ascii_lowercase() || *byte == b' ';
+    let in_words = || {
+        json.as_bytes().split(|byte| !is_wordlike(byte)).map(<[u8]>::len).filter(|length| *length >= 4).sum::<usize>()
+    };
+    json.len() <= RESULT_TOKENS || json.len() - in_words() * 3 / 5 <= RESULT_TOKENS
+}
 
 /// The start of `value`, in about `budget` bytes of JSON.
 pub fn of_json(value: &Value, budget: usize) -> Value {

@@ -14,7 +14,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use architect_api::sandbox::{Cancel, CheckRunner, HEARTBEAT, Progress, Run, RunFailure, RunReply, RunnerHealth};
+use architect_api::sandbox::{
+    Cancel, CheckRunner, HEARTBEAT, McpServerChanged, Progress, Run, RunFailure, RunReply, RunnerHealth,
+};
 use architect_bus::{Bus, Delivery, Subscription};
 use architect_model::run::FailureKind;
 use architect_wire::Kind;
@@ -54,7 +56,7 @@ pub struct Options {
 
 /// Answers on the bus until it is dropped.
 pub struct Service {
-    _subscriptions: [Subscription; 3],
+    _subscriptions: [Subscription; 4],
 }
 
 struct Runner {
@@ -83,7 +85,11 @@ impl Service {
             bus: bus.clone(),
             options,
         });
-        let (for_runs, for_checks) = (runner.clone(), runner.clone());
+        let (for_runs, for_checks, for_servers) = (runner.clone(), runner.clone(), runner.clone());
+        let forget_server = move |McpServerChanged { name }| {
+            for_servers.shared.mcp_clients.forget(&name);
+            async {}
+        };
         let cancel = move |Cancel { run_id }| {
             runner.runs.lock().get(&run_id).inspect(|token| token.cancel());
             async {}
@@ -91,6 +97,7 @@ impl Service {
         Ok(Self {
             _subscriptions: [
                 bus.serve(None, Delivery::Everyone, cancel).await?,
+                bus.serve(None, Delivery::Everyone, forget_server).await?,
                 bus.serve(None, Delivery::OneOf, move |run| for_runs.clone().answer(run)).await?,
                 bus.serve(None, Delivery::OneOf, move |CheckRunner| for_checks.clone().health()).await?,
             ],

@@ -90,14 +90,13 @@ async fn approval_state(context: &Context, name: &str) -> Result<(ApprovalState,
         return Ok((state(Answer::NotNeeded, message.trim().into(), None), true));
     }
     if entry.row.latest_is_approved {
-        // Approval drops the report from before it, and there is a new one when the real tests have ended.
-        let report = context.store.read().find_test_report::<serde_json::Value>(name, &tool.version.digest).await?;
+        let is_tested = has_report(context, tool).await?;
         let entry = context.library.get(name).await?;
         let next = match entry.obstacle() {
-            Some(_) if report.is_none() => "Its tests are running.".into(),
+            Some(_) if !is_tested => "Its tests are running.".into(),
             obstacle => obstacle.unwrap_or_else(|| "It is active.".into()),
         };
-        return Ok((state(Answer::Approved, format!("'{name}' is approved. {next}"), None), report.is_some()));
+        return Ok((state(Answer::Approved, format!("'{name}' is approved. {next}"), None), is_tested));
     }
     let request = context.store.read().find_approval_request(name).await?;
     if let Some(rejected) = request.filter(|request| request.rejected_digest.as_ref() == Some(&tool.version.digest)) {
@@ -136,10 +135,32 @@ pub async fn grant_approval(context: Context, GrantApproval { name, digest }: Gr
     if change.insert_approval(&tool.version, &context.actor.name).await? {
         let details =
             json!({ "version": tool.version.number, "digest": tool.version.digest, "capabilities": tool.grants });
-        change.audit("permissions_approved", Some(&name), details).await?;
+        change.commit_as("permissions_approved", Some(&name), details).await?;
+    } else {
+        drop(change);
+        wait_for_first_tests(&context, &tool).await?;
     }
-    change.commit().await?;
     context.admit(&tool, Tests::UnlessPassed).await
+}
+
+/// After a double click, the first approval's tests are still running, and their effects are real.
+async fn wait_for_first_tests(context: &Context, tool: &Tool) -> Result<()> {
+    let approvals = context.store.read().list_approvals(Some(tool.name())).await?;
+    let approved_at =
+        approvals.iter().find(|approval| approval.digest == tool.version.digest).map(|approval| approval.approved_at);
+    let longest_ms =
+        tool.behaviour().tests.iter().map(|test| test.timeout.unwrap_or(tool.behaviour().timeout_ms())).sum();
+    while Timestamp::now() < approved_at.unwrap_or_default().plus(Duration::from_millis(longest_ms))
+        && !has_report(context, tool).await?
+    {
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// Approval drops the report from before it, and there is a new one when the real tests have ended.
+async fn has_report(context: &Context, tool: &Tool) -> Result<bool> {
+    Ok(context.store.read().find_test_report::<serde_json::Value>(tool.name(), &tool.version.digest).await?.is_some())
 }
 
 pub async fn reject_approval(context: Context, RejectApproval { name, digest, note }: RejectApproval) -> Result<Done> {

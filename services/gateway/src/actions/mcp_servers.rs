@@ -2,6 +2,7 @@
 
 use architect_api::actions::Done;
 use architect_api::actions::secrets::{AddMcpServer, ListMcpServers, McpServerList, McpServerSummary, RemoveMcpServer};
+use architect_api::sandbox::McpServerChanged;
 use architect_api::{Error, Result};
 use architect_model::mcp_server::McpServer;
 use architect_model::name::check_label;
@@ -63,6 +64,7 @@ pub async fn remove_mcp_server(context: Context, RemoveMcpServer { name }: Remov
         return Err(Error::not_found("There is no such MCP server. See list_mcp_servers."));
     }
     change.commit_as("mcp_server_removed", None, json!({ "name": name })).await?;
+    context.bus.publish(None, &McpServerChanged { name: name.clone() }).await;
     Ok(Done::new(format!("The MCP server {name} is removed.")))
 }
 

@@ -102,8 +102,8 @@ pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: G
             RunPart::Params => params,
             RunPart::Logs => activity.logs.join("\n"),
         };
-        // Inside a JSON string, the page's own quotes take twice the room.
-        detail.page = Some(page_of(&text, offset.unwrap_or(0), max_bytes.unwrap_or(RESULT_PREVIEW_BYTES * 3 / 4)));
+
+        detail.page = Some(page_of(&text, offset.unwrap_or(0), max_bytes.unwrap_or(RESULT_PREVIEW_BYTES)));
         return Ok(detail);
     }
 
@@ -115,7 +115,7 @@ pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: G
         if json.len() > budget { preview::of_json(&value, budget) } else { value }
     };
     detail.params = Some(shown(RunPart::Params, &params, LOG_PREVIEW_BYTES));
-    detail.result = result.map(|json| shown(RunPart::Result, &json, RESULT_PREVIEW_BYTES / 2));
+    detail.result = result.map(|json| shown(RunPart::Result, &json, RESULT_PREVIEW_BYTES));
     let (logs, logs_are_cut) = preview::of_logs(&activity.logs, max_bytes.unwrap_or(LOG_PREVIEW_BYTES));
     cut.extend(logs_are_cut.then_some(RunPart::Logs));
 

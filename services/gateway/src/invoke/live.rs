@@ -23,6 +23,9 @@ const QUEUE_PATIENCE: Duration = Duration::from_secs(120);
 /// Between tries, when no runner can take the run. Nothing has run yet, so trying again is safe.
 const PAUSES_MS: [u64; 7] = [0, 5, 20, 75, 200, 700, 2000];
 
+/// Larger params are recorded only at the end, not again with each new log line.
+const LARGE_PARAMS_BYTES: usize = 32 * 1024;
+
 pub struct LiveRun {
     pub id: String,
     pub tool: Arc<Tool>,
@@ -106,7 +109,7 @@ impl Context {
                     let activity = heard.borrow_and_update().clone();
                     record.activity = redacted(activity, &admitted.secrets.redactor);
                     record.summary.duration_ms = milliseconds(clock.elapsed());
-                    let params = if record.params.len() > architect_model::limits::RESULT_PREVIEW_BYTES { "null".into() } else { record.params.clone() };
+                    let params = if record.params.len() > LARGE_PARAMS_BYTES { "null".into() } else { record.params.clone() };
                     let RunRecord { summary, activity, code, .. } = &*record;
                     self.recorder.record(RunRecord { summary: summary.clone(), params, result: None, failure: None, activity: activity.clone(), code: code.clone() }).await;
                     // A cancellation can overtake the run that it is for.

@@ -204,7 +204,7 @@ impl Context {
         let granted_secrets = tool.grants.secret_names().filter(|name| is_granted(name));
         let connections = tool.version.pins.sql_targets.iter().filter_map(|(name, approved_target)| {
             let url = secrets.secrets.get(name)?.clone();
-            let moved = || format!("The connection {name} no longer leads where it did at approval. Run update_tool, then approve_tool.");
+            let moved = || format!("The connection {name} was set or changed after this version was approved. Run update_tool, then approve_tool.");
             Some((name.clone(), if secrets.sql_target(name) == *approved_target { Ok(url) } else { Err(moved()) }))
         });
         Rights::Real(Provisions {

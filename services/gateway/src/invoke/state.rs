@@ -92,12 +92,8 @@ impl LiveRun {
             }
             StateRequest::Set { key, value } => {
                 let mut queries = store.begin().await?;
-                let guarded = || {
-                    Error::forbidden(format!(
-                        "The key '{key}' belongs to an approved version of this tool, or the tool was deleted."
-                    ))
-                };
-                check_total(queries.set_state(owner, &key, &value.to_string()).await?.ok_or_else(guarded)?)?;
+                let total = queries.set_state(owner, &key, &value.to_string()).await?;
+                check_total(total.ok_or_else(|| Error::not_found("The tool was deleted."))?)?;
                 queries.commit().await?;
                 Ok(None)
             }

@@ -81,7 +81,8 @@ impl ServerHandler for Server {
     ) -> std::result::Result<ListToolsResult, ErrorData> {
         let entries =
             self.gateway.library.all().await.map_err(|error| ErrorData::internal_error(error.message, None))?;
-        let custom = entries.iter().filter_map(|entry| entry.live()).map(|tool| tool.listed().clone());
+        let secrets = self.gateway.vault.latest().await;
+        let custom = entries.iter().filter_map(|entry| entry.live()).map(|tool| tool.listed(&secrets.redactor));
         Ok(ListToolsResult::with_all_items(GatewayName::ALL.into_iter().map(gateways::listed).chain(custom).collect()))
     }
 
@@ -104,6 +105,22 @@ impl ServerHandler for Server {
             None => call_custom_tool(&context, &call.name, arguments).await.map(Into::into),
         };
         Ok(answered.unwrap_or_else(|error| render::error(&error).into()))
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<CustomResult, ErrorData> {
+        match request
+            .params
+            .as_ref()
+            .and_then(|params| params["reason"].as_str())
+            .filter(|_| request.method == stdio::UNREADABLE)
+        {
+            Some(reason) => Err(ErrorData::parse_error(reason.to_owned(), None)),
+            None => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None)),
+        }
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {

@@ -2,7 +2,7 @@
 
 use architect_api::actions::runs::RunOutcome;
 use architect_api::{Error, Result};
-use architect_model::limits::{LOG_PREVIEW_BYTES, RESULT_PREVIEW_BYTES, size_text};
+use architect_model::limits::{LOG_PREVIEW_BYTES, RESULT_PREVIEW_BYTES, RESULT_TOKENS, size_text};
 use architect_model::run::FailureKind;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
@@ -37,11 +37,11 @@ pub async fn run(context: &Context, outcome: &RunOutcome) -> CallToolResult {
         (Some(failure), _) => format!("Execution Error: {failure}"),
         (None, result) => {
             let mut json = result.as_ref().map_or("null", |json| json.get()).to_owned();
-            if json.len() > RESULT_PREVIEW_BYTES || json.contains("\"mimeType\"") {
+            if !preview::fits_a_model(&json) || json.contains("\"mimeType\"") {
                 let mut value: Value = serde_json::from_str(&json).unwrap_or_default();
                 take_attachments(&mut value, id, &mut attachments);
                 json = if attachments.is_empty() { json } else { value.to_string() };
-                is_cut = json.len() > RESULT_PREVIEW_BYTES;
+                is_cut = !preview::fits_a_model(&json);
                 json = if is_cut { marked_preview(&value, json.len(), id) } else { json };
             }
             json
@@ -71,11 +71,10 @@ pub async fn run(context: &Context, outcome: &RunOutcome) -> CallToolResult {
 
 fn marked_preview(value: &Value, bytes: usize, run_id: &str) -> String {
     let message = format!(
-        "The result is {}, over the preview limit of {}. Page through it with run: get_run {{\"id\":\"{run_id}\",\"offset\":0}}",
+        "The result is {}, over the preview limit of about {RESULT_TOKENS} tokens. Page through it with run: get_run {{\"id\":\"{run_id}\",\"offset\":0}}",
         size_text(bytes),
-        size_text(RESULT_PREVIEW_BYTES),
     );
-    json!({ "truncated": true, "message": message, "run_id": run_id, "preview": preview::of_json(value, RESULT_PREVIEW_BYTES / 2) }).to_string()
+    json!({ "truncated": true, "message": message, "run_id": run_id, "preview": preview::of_json(value, RESULT_PREVIEW_BYTES) }).to_string()
 }
 
 /// Moves the data of each `{type: "image" | "audio" | "file", mimeType, data}` into a content block of its own.

@@ -5,17 +5,25 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
 use architect_model::limits::{MIB, PARAMS_BYTES};
+use futures_util::TryStreamExt;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
+use tokio_util::bytes::{Buf, Bytes};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::io::StreamReader;
 
 use super::Server;
 use crate::Gateway;
 
 /// Well past the limit on params, so that params over that limit are answered with its name.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4 * PARAMS_BYTES + 16 * MIB;
+
+/// Stands in for a request that cannot be parsed. Its one parameter is the reason.
+pub(super) const UNREADABLE: &str = "architect/unreadable";
 
 /// Returns when the client closes standard input.
 pub async fn serve_stdio(gateway: Arc<Gateway>) -> io::Result<()> {
@@ -28,6 +36,9 @@ pub async fn serve_stdio(gateway: Arc<Gateway>) -> io::Result<()> {
                 (Box::new(input), Box::new(output))
             }
         };
+    let lines =
+        FramedRead::new(input, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_MESSAGE_BYTES));
+    let input = StreamReader::new(lines.map_err(io::Error::other).map_ok(|line| answerable(line).chain(&b"\n"[..])));
     let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
     match (Server { gateway, is_stdio: true }).serve(transport).await {
         Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
@@ -41,4 +52,21 @@ fn as_socket(descriptor: BorrowedFd<'_>) -> io::Result<UnixStream> {
     socket.local_addr()?;
     socket.set_nonblocking(true)?;
     UnixStream::from_std(socket)
+}
+
+/// JSON may nest deeper than our parser goes, or hold half a surrogate pair, as a string cut in JavaScript does.
+/// rmcp would answer such a request without its id, and the client would wait until it gave up.
+fn answerable(line: Bytes) -> Bytes {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        id: Value,
+    }
+    let text = str::from_utf8(&line).unwrap_or_default();
+    let is_suspect = text.contains("\\ud")
+        || text.contains("\\uD")
+        || text.bytes().filter(|byte| b"[{".contains(byte)).count() >= 128;
+    let Some(error) = is_suspect.then(|| serde_json::from_str::<Value>(text).err()).flatten() else { return line };
+    let Ok(Envelope { id }) = serde_json::from_str(text) else { return line };
+    let reason = format!("The request cannot be read: {error}. Send well-formed Unicode, nested less than 100 deep.");
+    json!({ "jsonrpc": "2.0", "id": id, "method": UNREADABLE, "params": { "reason": reason } }).to_string().into()
 }

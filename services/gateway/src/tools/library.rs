@@ -73,9 +73,10 @@ impl Library {
     }
 
     pub async fn version(&self, name: &str, number: u32) -> Result<Arc<Tool>> {
-        let loaded = self.load(name, number).await?;
-        let loaded = loaded
-            .ok_or_else(|| Error::not_found(format!("Tool '{name}' has no version {number}. See list_versions.")))?;
+        let Some(loaded) = self.load(name, number).await? else {
+            self.get(name).await?;
+            return Err(Error::not_found(format!("Tool '{name}' has no version {number}. See list_versions.")));
+        };
         loaded.map_err(|reason| quarantined(name, &reason))
     }
 

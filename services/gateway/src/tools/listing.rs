@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use architect_model::name::listed_name;
+use architect_model::redact::Redactor;
 use architect_model::schema::{COMBINATORS, expand, properties_of, types_of};
 use serde_json::{Map, Value, json};
 
@@ -27,11 +28,20 @@ const MAX_DEPTH: usize = 6;
 const MAX_NODES: usize = 1_000;
 
 impl Tool {
-    pub fn listed(&self) -> &rmcp::model::Tool {
-        self.listed.get_or_init(|| {
-            let schema = Arc::new(reduce_root(&self.behaviour().schema));
-            rmcp::model::Tool::new(listed_name(self.name()), self.definition().about.description.clone(), schema)
-        })
+    pub fn listed(&self, redactor: &Redactor) -> rmcp::model::Tool {
+        let (schema, text) = self.listed_schema.get_or_init(|| {
+            let schema = reduce_root(&self.behaviour().schema);
+            (Arc::new(schema.clone()), Value::Object(schema).to_string())
+        });
+        let redacted = redactor.finds_any(text).then(|| redactor.json_text(text.clone()));
+        let schema = redacted
+            .and_then(|json| Some(Arc::new(reduce_root(&serde_json::from_str(&json).ok()?))))
+            .unwrap_or_else(|| schema.clone());
+        rmcp::model::Tool::new(
+            listed_name(self.name()),
+            redactor.text(&self.definition().about.description).into_owned(),
+            schema,
+        )
     }
 }
 

@@ -26,7 +26,8 @@ pub struct Tool {
     pub grants: Grants,
     prepared: OnceCell<Result<Arc<Prepared>, String>>,
     terms: OnceLock<search::Terms>,
-    listed: OnceLock<rmcp::model::Tool>,
+    /// Reduced for `tools/list`, and the same as text.
+    listed_schema: OnceLock<(Arc<rmcp::model::JsonObject>, String)>,
 }
 
 /// All that running a tool needs.
@@ -55,7 +56,13 @@ impl Prepared {
 impl Tool {
     pub fn new(version: ToolVersion, prepared: Option<Arc<Prepared>>) -> Arc<Self> {
         let prepared = OnceCell::new_with(prepared.map(Ok));
-        Arc::new(Self { grants: version.grants(), version, prepared, terms: OnceLock::new(), listed: OnceLock::new() })
+        Arc::new(Self {
+            grants: version.grants(),
+            version,
+            prepared,
+            terms: OnceLock::new(),
+            listed_schema: OnceLock::new(),
+        })
     }
 
     pub fn name(&self) -> &str {

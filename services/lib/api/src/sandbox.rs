@@ -29,6 +29,7 @@ macro_rules! messages {
 messages! {
     Run on "runner.run" -> RunReply;
     Cancel on "runner.cancel" -> ();
+    McpServerChanged on "runner.mcp-server-changed" -> ();
     CheckRunner on "runner.check" -> RunnerHealth;
     Progress on "gateway.progress" -> ();
     Callback on "gateway.callback" -> Result<Box<RawValue>, Refusal>;
@@ -183,4 +184,10 @@ pub struct RunnerHealth {
     pub runs: usize,
     pub pool: usize,
     pub memory_mb: usize,
+}
+
+/// Runners need not keep their connection to it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct McpServerChanged {
+    pub name: String,
 }

@@ -3,7 +3,7 @@
 //! It must never know where sealed values are kept or what they are for.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use aws_lc_rs::{constant_time, hmac, rand};
@@ -12,8 +12,8 @@ const KEY_BYTES: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("Cannot use the key file {}: {source}", path.display())]
-    File { path: PathBuf, source: io::Error },
+    #[error("The key file cannot be used: {0}")]
+    File(#[from] io::Error),
     #[error("The master key must be 64 hex characters. Restore it from your backup.")]
     Malformed,
     #[error("A stored value does not decrypt with this master key.")]
@@ -35,15 +35,13 @@ impl MasterKey {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::from_hex(&std::fs::read_to_string(path).map_err(|source| Error::File { path: path.into(), source })?)
+        Self::from_hex(&std::fs::read_to_string(path)?)
     }
 
     /// When several processes start together, all end up with the key of the one that wrote first.
     pub fn read_or_create(path: &Path) -> Result<Self, Error> {
         match create_if_absent(path) {
-            Err(source) if source.kind() != io::ErrorKind::AlreadyExists => {
-                Err(Error::File { path: path.into(), source })
-            }
+            Err(source) if source.kind() != io::ErrorKind::AlreadyExists => Err(source.into()),
             _ => Self::read(path),
         }
     }

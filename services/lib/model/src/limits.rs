@@ -20,12 +20,14 @@ pub const PACKAGE_BUNDLE_BYTES: usize = 16 * MIB;
 
 pub const PARAMS_BYTES: usize = 12 * MIB;
 pub const RESULT_BYTES: usize = 12 * MIB;
-/// What a model is shown of a result. Dense JSON costs about a token for two bytes, and clients refuse 25,000 tokens.
-pub const RESULT_PREVIEW_BYTES: usize = 32 * KIB;
+/// The largest result that a model gets whole. With the logs, it stays under the 25,000 that clients accept.
+pub const RESULT_TOKENS: usize = 18_000;
+/// A preview or a page of a larger one. Dense JSON costs a token for each byte, and more inside a string.
+pub const RESULT_PREVIEW_BYTES: usize = 12 * KIB;
 pub const LOG_LINES: usize = 1_000;
 pub const LOG_BYTES: usize = 256 * KIB;
 /// What a model is shown of the logs.
-pub const LOG_PREVIEW_BYTES: usize = 6 * KIB;
+pub const LOG_PREVIEW_BYTES: usize = 4 * KIB;
 /// Brokered requests kept in a run's record.
 pub const RECORDED_REQUESTS: usize = 200;
 

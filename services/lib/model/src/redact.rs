@@ -159,8 +159,16 @@ fn forms_of(value: &str) -> Vec<String> {
 
 fn encodings_of(value: &str) -> Vec<String> {
     let json = json_escaped(value);
-    let mut forms =
-        vec![value.to_owned(), json.replace('/', "\\/"), json, hex::encode(value), hex::encode_upper(value)];
+    // As `console.log` writes a string that has a double quote in it.
+    let in_single_quotes = value.split('"').map(json_escaped).collect::<Vec<_>>().join("\"");
+    let mut forms = vec![
+        value.to_owned(),
+        json.replace('/', "\\/"),
+        in_single_quotes,
+        json,
+        hex::encode(value),
+        hex::encode_upper(value),
+    ];
     forms.extend([URL_RESERVED, URI_COMPONENT].map(|set| utf8_percent_encode(value, set).to_string()));
     forms.push(url::form_urlencoded::byte_serialize(value.as_bytes()).collect());
     let mut url = url::Url::parse("http://host").expect("a valid URL");

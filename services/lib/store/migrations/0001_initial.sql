@@ -61,14 +61,14 @@ CREATE TABLE approval_requests (
   rejection_note TEXT
 );
 
+-- Approved versions keep their state apart, where code that nobody approved can neither read nor plant anything.
 CREATE TABLE tool_state (
   tool_name TEXT NOT NULL,
+  approved BIGINT NOT NULL,
   key TEXT NOT NULL,
   value TEXT NOT NULL,
   size BIGINT NOT NULL,
-  -- Written by an approved version, and so hidden from versions that nobody approved.
-  guarded BIGINT NOT NULL,
-  PRIMARY KEY (tool_name, key)
+  PRIMARY KEY (tool_name, approved, key)
 );
 
 CREATE TABLE rate_limited_calls (tool_name TEXT NOT NULL, called_at BIGINT NOT NULL);

@@ -58,6 +58,7 @@ impl Queries {
     pub async fn insert_approval(&mut self, version: &ToolVersion, approved_by: &str) -> Result<bool> {
         let name = &version.definition.name;
         self.delete_approval_request(name).await?;
+        self.carry_state_over(name).await?;
         let sql =
             "INSERT INTO approvals (tool_name, digest, version, approved_by, approved_at) VALUES ($1, $2, $3, $4, $5)
                    ON CONFLICT (tool_name, digest) DO NOTHING";

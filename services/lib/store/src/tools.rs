@@ -47,17 +47,18 @@ macro_rules! select_tools {
     };
 }
 
+/// A version number that cannot be read becomes 0, which no version has. The tool is then quarantined by name.
 fn read_tool(row: Row) -> Result<ToolRow> {
     Ok(ToolRow {
         name: row.get("name")?,
-        latest_version: row.number("latest_version")?,
-        live_version: row.get::<Option<i64>>("live_version")?.map(|number| number as u32),
+        latest_version: row.number("latest_version").unwrap_or(0),
+        live_version: row.get::<Option<i64>>("live_version").unwrap_or(Some(0)).map(|number| number as u32),
         latest_is_approved: row.flag("latest_is_approved")?,
         live_is_approved: row.flag("live_is_approved")?,
-        revoked: row.flag("revoked")?,
-        deprecation: row.get("deprecation")?,
-        created_at: row.time("created_at")?,
-        updated_at: row.time("updated_at")?,
+        revoked: row.flag("revoked").unwrap_or(true),
+        deprecation: row.get("deprecation").unwrap_or_default(),
+        created_at: row.time("created_at").unwrap_or_default(),
+        updated_at: row.time("updated_at").unwrap_or_default(),
         secrets_revision: row.get("secrets_revision")?,
     })
 }

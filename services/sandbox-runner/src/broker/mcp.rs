@@ -26,6 +26,11 @@ type Slot = Arc<tokio::sync::Mutex<Option<(McpServer, Client)>>>;
 pub struct Clients(Mutex<HashMap<String, Slot>>);
 
 impl Clients {
+    /// Its process ends once no call is using it.
+    pub fn forget(&self, server: &str) {
+        self.0.lock().remove(server);
+    }
+
     fn slot(&self, server: &str) -> Slot {
         self.0.lock().entry(server.into()).or_default().clone()
     }
@@ -66,9 +71,9 @@ impl Broker<'_> {
     fn unless_broken<T>(&self, server: &str, outcome: std::result::Result<T, ServiceError>) -> Result<T> {
         outcome.map_err(|error| {
             if !matches!(error, ServiceError::McpError(_)) {
-                self.runner.shared.mcp_clients.0.lock().remove(server);
+                self.runner.shared.mcp_clients.forget(server);
             }
-            Refusal::failed(format!("The MCP server {server} failed: {}", explain(&error)))
+            Refusal::failed(format!("The MCP server {server} failed: {}", without_addresses(&error)))
         })
     }
 
@@ -120,8 +125,14 @@ impl Broker<'_> {
                 ().serve_with_lifecycle(transport, lifecycle).await
             }
         };
-        connected.map(Arc::new).map_err(|error| Refusal::failed(explain(&error)))
+        connected.map(Arc::new).map_err(|error| Refusal::failed(without_addresses(&error)))
     }
+}
+
+/// A registered URL may hold a credential. The client's errors quote it, among the names of its own types.
+fn without_addresses(error: &(dyn std::error::Error + 'static)) -> String {
+    let text = explain(error);
+    text.split(' ').filter(|word| !word.contains("://") && !word.contains("::")).collect::<Vec<_>>().join(" ")
 }
 
 /// The structured result if there is one; else the one text, parsed if it is JSON; else the content as it came.

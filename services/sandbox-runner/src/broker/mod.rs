@@ -29,7 +29,7 @@ type Result<T> = std::result::Result<T, Refusal>;
 /// What all runs of a runner share.
 pub struct Shared {
     egress: Egress,
-    mcp_clients: mcp::Clients,
+    pub mcp_clients: mcp::Clients,
 }
 
 impl Shared {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use architect_api::sandbox::{Refusal, Rights};
 use architect_model::redact::Redactor;
 use aws_lc_rs::hmac;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, EncodingKey};
 use serde::Deserialize;
@@ -155,7 +156,9 @@ fn sign_jwt(request: &SignRequest, claims: &Map<String, Value>, key: &[u8]) -> R
     let message = [&header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(json!(part).to_string())).join(".");
     let key = match algorithm.family() {
         AlgorithmFamily::Rsa => EncodingKey::from_rsa_pem(key),
-        AlgorithmFamily::Ec => EncodingKey::from_ec_pem(key),
+        AlgorithmFamily::Ec => {
+            sec1_to_pkcs8(key).map_or_else(|| EncodingKey::from_ec_pem(key), |der| Ok(EncodingKey::from_ec_der(&der)))
+        }
         AlgorithmFamily::Ed => EncodingKey::from_ed_pem(key),
         _ => EncodingKey::from_secret(key),
     };
@@ -164,4 +167,13 @@ fn sign_jwt(request: &SignRequest, claims: &Map<String, Value>, key: &[u8]) -> R
     let signature = signature
         .map_err(|_| Refusal::failed(format!("The secret {} is not a PEM private key for {name}.", request.name)))?;
     Ok(format!("{message}.{signature}"))
+}
+
+/// `openssl ecparam -genkey` writes the older form, which the JWT library does not read.
+fn sec1_to_pkcs8(pem: &[u8]) -> Option<Vec<u8>> {
+    let (_, rest) = str::from_utf8(pem).ok()?.split_once("-----BEGIN EC PRIVATE KEY-----")?;
+    let der = BASE64_STANDARD.decode(rest.split('-').next()?.split_whitespace().collect::<String>()).ok()?;
+    let curves = [&ECDSA_P256_SHA256_FIXED_SIGNING, &ECDSA_P384_SHA384_FIXED_SIGNING];
+    let pair = curves.into_iter().find_map(|curve| EcdsaKeyPair::from_private_key_der(curve, &der).ok())?;
+    Some(pair.to_pkcs8v1().ok()?.as_ref().to_vec())
 }

@@ -74,6 +74,10 @@ impl Config {
     }
 
     pub fn bind(&mut self, path: &Path, access: Access) {
+        // The base configuration's mounts below this one would be covered, and nsjail would fail on them.
+        let [same, below] = ["\"", "/"].map(|next| format!("dst: {}{next}", quoted(path).trim_end_matches('"')));
+        let is_covered = |line: &&str| line.starts_with("mount ") && (line.contains(&same) || line.contains(&below));
+        self.text = self.text.split_inclusive('\n').filter(|line| !is_covered(line)).collect();
         let (path, writable) = (quoted(path), matches!(access, Access::ReadWrite));
         self.line(format!("mount {{ src: {path} dst: {path} is_bind: true rw: {writable} nosuid: true nodev: true }}"));
     }

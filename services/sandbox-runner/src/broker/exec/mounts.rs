@@ -42,8 +42,14 @@ impl View {
         let mut mounts: BTreeMap<_, _> =
             system.into_iter().chain(shown).map(|path| (path.clone(), allows(&path, FsMode::Write))).collect();
         let is_shown = |path: &&PathBuf| path.exists() && mounts.keys().any(|mounted| path.starts_with(mounted));
-        let mut hidden: Vec<&PathBuf> = own.paths().iter().filter(is_shown).collect();
+        let mut hidden: Vec<&PathBuf> = own.paths().iter().filter(&is_shown).collect();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
+        // A bind takes the file systems below it along, but nsjail makes only the topmost read-only.
+        let below = mount_points()
+            .into_iter()
+            .filter(|point| is_shown(&point) && is_real(point) && !hidden.iter().any(|own| point.starts_with(own)));
+        let below: Vec<_> = below.collect();
+        mounts.extend(below.into_iter().map(|point| (point.clone(), allows(&point, FsMode::Write))));
         // A mount point cannot be renamed. Were a folder above ours moved, the next jail would hide the wrong place.
         let above_hidden = hidden.iter().flat_map(|path| path.ancestors().skip(1));
         let pinned = above_hidden
@@ -92,4 +98,11 @@ impl View {
 /// Whether it exists, and no link is part of it.
 fn is_real(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real == path)
+}
+
+fn mount_points() -> Vec<PathBuf> {
+    let table = std::fs::read("/proc/self/mounts").unwrap_or_default();
+    let unescape =
+        |field: &str| field.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\");
+    String::from_utf8_lossy(&table).lines().filter_map(|line| Some(unescape(line.split(' ').nth(1)?).into())).collect()
 }

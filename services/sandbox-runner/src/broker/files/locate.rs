@@ -69,8 +69,11 @@ impl Space {
         granted.map(|(_, folder)| folder.as_path()).ok_or_else(|| refusal(path, needed))
     }
 
-    pub fn may_read(&self, path: &Path) -> bool {
-        self.check_readable(path).is_ok()
+    /// Whether `path`, or anything below it, may be read.
+    pub fn may_read_within(&self, path: &Path) -> bool {
+        self.folders
+            .iter()
+            .any(|(mode, folder)| mode.covers(FsMode::Read) && (path.starts_with(folder) || folder.starts_with(path)))
     }
 
     pub fn check_readable(&self, path: &Path) -> Result<(), Refusal> {

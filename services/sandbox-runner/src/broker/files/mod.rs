@@ -123,7 +123,7 @@ fn perform(space: &Space, operation: Operation, request: &Request, bytes: &[u8])
         Operation::Rename => {
             let to = space.locate(&request.to, Need::Replace)?;
             let from = space.locate(path, Need::Replace)?;
-            if space.may_read(&to.path) {
+            if space.may_read_within(&to.path) {
                 // Otherwise a file that may only be written could be moved to where it may be read.
                 space.check_readable(&from.path)?;
             }
