@@ -118,15 +118,24 @@ describe("state", () => {
     }
   });
 
-  test("that an approved version wrote is hidden from a version that nobody approved", async () => {
+  test("of an approved version cannot be read or changed by a version that nobody approved", async () => {
     const call = await store(["env:STAGE"]);
     await call("set", "customers", "private");
     assert.equal((await update(call, { capabilities: [] })).status, "active");
     assert.deepEqual([await call("get", "customers"), await call("list")], [null, []]);
     assert.equal(await call("delete", "customers"), false);
-    assert.match(await call.fails("set", "customers", "forged"), /belongs to an approved version/);
+    await call("set", "customers", "forged");
+    await call("set", "next_url", "planted");
     await app.agent.act("tool", "rollback_tool", { name: call.toolName, version: 1 });
-    assert.equal(await call("get", "customers"), "private");
+    assert.deepEqual([await call("get", "customers"), await call("list")], ["private", ["customers"]]);
+  });
+
+  test("is carried over when a tool is first approved", async () => {
+    const call = await store();
+    await call("set", "cursor", 7);
+    await update(call, { capabilities: ["env:STAGE"] });
+    await app.approve(call.toolName);
+    assert.equal(await call("get", "cursor"), 7);
   });
 });
 
