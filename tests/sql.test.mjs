@@ -337,9 +337,9 @@ describe("connections", () => {
     assert.deepEqual(await tool(where), [{ name: "shop" }]);
 
     await setSecret(app, "MOVING", url("second-password", "postgres"));
-    assert.match(await tool.fails(where), /no longer leads where it did at approval/);
+    assert.match(await tool.fails(where), /changed after this version was approved/);
     assert.equal((await app.agent.act("tool", "update_tool", { name: tool.toolName })).status, "needs_approval");
-    assert.match(await tool.fails(where), /no longer leads where it did at approval/);
+    assert.match(await tool.fails(where), /changed after this version was approved/);
     await app.approve(tool.toolName);
     assert.deepEqual(await tool(where), [{ name: "postgres" }]);
   });
