@@ -4,7 +4,7 @@ import { after, before, describe, test } from "node:test";
 import { Client as FirstClient } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { Agent } from "./support/agent.mjs";
+import { Agent, textOf } from "./support/agent.mjs";
 import { ARCHITECT, App } from "./support/app.mjs";
 import { REVISIONS, bearer, send } from "./support/protocol.mjs";
 import { eventually } from "./support/system.mjs";
@@ -86,6 +86,21 @@ describe("clients", () => {
       await transport.send({ jsonrpc: "2.0", method: "notifications/initialized" });
       await transport.send({ ...CALL, id: 2 });
       await eventually(() => assert.equal(answers[1].content[0].text, "42"));
+    });
+  }
+
+  const AWKWARD_PARAMS = {
+    "with half a surrogate pair": { text: "😀".slice(0, 1) },
+    "nested 200 deep": Array.from({ length: 200 }).reduce((inner) => ({ inner }), {}),
+  };
+  for (const [what, params] of Object.entries(AWKWARD_PARAMS)) {
+    test(`params ${what} get an answer over stdio, and the session goes on`, async (t) => {
+      const agent = await app.connectStdio();
+      t.after(() => agent.client.close());
+      const { name } = await agent.create({ code: "return 1" });
+      const calling = agent.client.callTool({ name, arguments: params }, { timeout: 10_000 });
+      assert.doesNotMatch(await calling.then(textOf, String), /timed out|closed/i);
+      assert.equal(await agent.call(name), 1);
     });
   }
 

@@ -165,7 +165,7 @@ describe("limits", () => {
   };
   for (const [what, code] of Object.entries(HOGS)) {
     test(`too much memory in ${what} is named as the cause`, async () => {
-      const name = await app.install({ code, timeout_ms: 60_000 });
+      const name = await app.install({ code, timeout_ms: 20_000 });
       assert.match(await agent.failure(name), /ran out of memory: the memory limit is 128 MB/);
       assert.equal((await agent.lastRun(name)).failure.kind, "memory_limit");
     });
