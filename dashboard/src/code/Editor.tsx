@@ -14,6 +14,13 @@ function markHidden(code: number): HTMLElement {
   });
 }
 
+/** Chrome would type over coloured text by writing a style attribute, which the content policy refuses. */
+function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): boolean {
+  if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
+  view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+  return true;
+}
+
 /** A form control. Tab is left unbound, so that the keyboard can leave it. */
 export default function Editor({
   name,
@@ -38,6 +45,7 @@ export default function Editor({
         EditorView.updateListener.of(({ docChanged, state }) => {
           if (docChanged) field.current!.value = state.doc.toString();
         }),
+        EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
         lineNumbers(),
         history(),
         indentOnInput(),
