@@ -10,17 +10,18 @@ import { loopbackServer } from "./support/system.mjs";
 
 const releaseNotes = (ending) => `const token = await secrets.handle("GITHUB_TOKEN");
 const url = \`https://api.github.com/repos/\${params.repo}/releases/latest\`;
-const reply = await fetch(url, { headers: { authorization: \`Bearer \${token}\` } });
+const headers = { authorization: \`Bearer \${token}\` };
+const reply = await fetch(url, { headers });
 if (!reply.ok) throw new Error(\`GitHub answered \${reply.status}\`);
 
 const { tag_name: tag, body: notes } = await reply.json();
 ${ending}`;
 
-const ANNOUNCE = `// Tell the team, with the first 500 characters of the notes.
+const ANNOUNCE = `// Tell the team.
 await fetch("https://slack.com/api/chat.postMessage", {
   method: "POST",
   headers: { authorization: \`Bearer \${await secrets.get("SLACK_TOKEN")}\` },
-  body: new URLSearchParams({ channel: "#releases", text: notes.slice(0, 500) }),
+  body: new URLSearchParams({ channel: "#releases", text: notes }),
 });
 return { tag, notes, announced: true };`;
 
@@ -158,7 +159,7 @@ async function tour(t, look, options, inspect) {
 
   const page = await openPage(app, t, "/", options);
   for (const [name, [path, text, opener]] of Object.entries(views)) {
-    await page.goto(path);
+    await page.evaluate((to) => history.pushState(null, "", to), path);
     if (opener) await button(page, opener).click();
     await sees(page, text);
     await page.locator("[aria-busy]").first().waitFor({ state: "detached" });
@@ -168,7 +169,7 @@ async function tour(t, look, options, inspect) {
 }
 
 async function seriousViolations(page) {
-  await page.evaluate(axe.source);
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(axe.source);
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
   return violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")

@@ -81,7 +81,8 @@ test("the run form is built from the schema", async (t) => {
 
 test("a tool is found, edited, compared, rolled back, revoked and deleted", async (t) => {
   const name = await app.install({ code: "return 'old'", description: "Counts the penguins" });
-  const page = await openPage(app, t, "/tools");
+  // The page may hear of the deletion, and ask for the tool again, before it has left.
+  const page = await openPage(app, t, "/tools", { refusals: [404] });
   await page.getByLabel("Search").fill("penguins");
   await link(page, name).click();
   await link(page, "Edit").click();

@@ -111,6 +111,7 @@ try {
     ["Its activity", `${tool}/activity`, "tbody tr"],
     ["Its versions", `${tool}/versions`, "tbody tr"],
     ["Its dependencies", `${tool}/graph`, ".tabs ~ .empty"],
+    ["Its editor", `${tool}/edit`, ".cm-line"],
     ["Runs", "/runs", "tbody tr"],
     ["Failed runs", "/runs?status=failed", "tbody tr"],
     ["A run", `/runs/${id}`, "[role=log]"],

@@ -29,7 +29,7 @@ export function useRead<Name extends ActionName>(
 
 export function useAction<Name extends ActionName>(
   name: Name,
-  onDone?: (reply: Reply<Name>) => void,
+  onDone?: (reply: Reply<Name>) => void | Promise<void>,
 ): UseMutationResult<Reply<Name>, Error, Args<Name>> {
   return useMutation({
     mutationFn: (args: Args<Name>) => callAction(name, args),

@@ -70,6 +70,13 @@ function Fold({ children }: { children: ReactNode[] }): ReactNode {
   );
 }
 
+const FIELD_TITLES: Record<string, string> = {
+  inferred: "Capabilities inferred from the code",
+  bundle: "npm packages",
+  callees: "Digests of the tools that it calls",
+  mentioned_callees: "Tools that the code calls",
+};
+
 const SIGNS: Record<string, "added" | "removed"> = { "+": "added", "-": "removed" };
 
 /** All but the code, from the server's unified diffs. */
@@ -80,7 +87,7 @@ export function FieldChanges({ changes, since }: { changes: Api["FieldChange"][]
     <Card title={`Other changes since ${since}`} isFlush>
       {others.map(({ field, diff }) => (
         <div key={field} className="field-change">
-          <h3>{inWords(field)}</h3>
+          <h3>{FIELD_TITLES[field] ?? inWords(field)}</h3>
           <div className="listing">
             {splitLines(diff)
               .slice(1)

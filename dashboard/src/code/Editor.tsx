@@ -22,7 +22,7 @@ function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): b
 }
 
 /** A form control. Tab is left unbound, so that the keyboard can leave it. */
-export default function Editor({
+export function Editor({
   name,
   label,
   defaultValue,

@@ -1,23 +1,21 @@
 // Read-only code. Every line is in the page and wraps, so nothing can be out of sight to the right.
-import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { type ReactNode, useMemo } from "react";
+import { lazyModule } from "../app/lazyModule";
 import { formatJson } from "../ui/format";
 import { Text } from "../ui/Text";
-import type { highlight, Token } from "./highlight";
+import type { Token } from "./highlight";
 
 type Language = "javascript" | "json" | "text";
 
 const MAX_HIGHLIGHTED_LENGTH = 100_000;
-let loadedHighlight: typeof highlight | undefined;
+const useHighlighter = lazyModule(() => import("./highlight"));
 
 export const withPlainLineEnds = (code: string): string => code.replaceAll("\r\n", "\n").replace(/\n$/, "");
 
 /** The text shows at once, and gets its colours when the parser has loaded. */
 export function useTokens(code: string, language: Language): Token[][] {
-  const [colour, setColour] = useState(() => loadedHighlight);
+  const colour = useHighlighter()?.highlight;
   const isWanted = language !== "text" && code.length <= MAX_HIGHLIGHTED_LENGTH;
-  useEffect(() => {
-    if (isWanted) void import("./highlight").then((module) => setColour(() => (loadedHighlight = module.highlight)));
-  }, [isWanted]);
   return useMemo(() => {
     const plain = withPlainLineEnds(code);
     return isWanted && colour ? colour(plain, language === "json") : plain.split("\n").map((text) => [{ text }]);

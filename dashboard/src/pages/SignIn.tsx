@@ -18,8 +18,9 @@ async function signInAndContinue(credential: Parameters<typeof signIn>[0]): Prom
   await signIn(credential);
   const wanted = wantedPage.get();
   wantedPage.set(null);
-  const isFirstVisit = !wanted && (await callAction("list_tools", { limit: 1 })).total === 0;
-  navigate(wanted ?? (isFirstVisit ? "/connect" : "/"), { replace: true });
+  if (location.pathname === SIGN_IN_PATH) navigate(wanted ?? "/", { replace: true });
+  const isFirstVisit = (await callAction("list_tools", { limit: 1 })).total === 0;
+  if (isFirstVisit && location.pathname === "/") navigate("/connect", { replace: true });
 }
 
 export function SignIn(): ReactNode {

@@ -1,6 +1,6 @@
 import { Check, X } from "lucide-react";
 import type { ReactNode } from "react";
-import { useAction } from "../../api/queries";
+import { queryClient, useAction } from "../../api/queries";
 import { roleFor, useActor, useCan } from "../../api/roles";
 import type { Api } from "../../api/types";
 import { ActionDialog } from "../../ui/actions";
@@ -14,7 +14,8 @@ import { Mono, Prose, Text } from "../../ui/Text";
 export function Decision({ review }: { review: Api["Review"] }): ReactNode {
   const { status, rejection, digest } = review;
   const subject = { name: review.definition.name, digest };
-  const approval = useAction("grant_approval");
+  // It stays pending until the new status is in, so that the buttons do not come back in between.
+  const approval = useAction("grant_approval", () => queryClient.invalidateQueries({ queryKey: ["review_tool"] }));
   const [can, actor] = [useCan(), useActor()];
   const needsApproval = review.capabilities.length > 0;
   const isOpen = needsApproval && (status === "needs_approval" || status === "revoked");

@@ -2,6 +2,7 @@ import { type ReactNode, useEffect, useRef, useState } from "react";
 import type uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import type { Api } from "../../api/types";
+import { lazyModule } from "../../app/lazyModule";
 import { useTheme } from "../../app/theme";
 
 export interface ChartKind {
@@ -10,6 +11,8 @@ export interface ChartKind {
   /** A canvas cannot read the theme's variables, so each colour must suit both themes. */
   series: { label: string; colour: string; valueOf: (period: Api["Period"]) => number | null }[];
 }
+
+const useUplot = lazyModule(() => import("uplot"));
 
 const HEIGHT = 200;
 const AXIS_COLOURS = { light: { text: "#59616e", grid: "#eceef2" }, dark: { text: "#9aa3b2", grid: "#262b35" } };
@@ -35,7 +38,11 @@ function optionsFor(
     height: HEIGHT,
     cursor: { y: false, drag: { x: false, y: false } },
     legend: { markers: { width: 0, fill: (_, index) => series[index - 1]?.colour ?? "" } },
-    scales: { y: { range: (_, _least, most) => [0, Math.max(1, most) * 1.1] } },
+    scales: {
+      // The first and last bars would otherwise be cut in half.
+      x: { range: (_, first, last) => [first - (last - first) / 100, last + (last - first) / 100] },
+      y: { range: (_, _least, most) => [0, Math.max(1, most) * 1.1] },
+    },
     axes: [
       { ...axis, grid: { show: false }, space: 70, size: 40 },
       { ...axis, size: 60, incrs: WHOLE_STEPS, values: (_, ticks) => ticks.map(format) },
@@ -65,26 +72,20 @@ export function Chart({
   const host = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot>();
   const theme = useTheme();
+  const Plot = useUplot()?.default;
 
   useEffect(() => {
+    if (!Plot) return;
     const element = host.current!;
-    let made: uPlot | undefined;
-    let isGone = false;
-    const resizing = new ResizeObserver(() => made?.setSize({ width: element.clientWidth, height: HEIGHT }));
-    async function draw(): Promise<void> {
-      const { default: Plot } = await import("uplot");
-      if (isGone) return;
-      made = new Plot({ ...optionsFor(Plot, kind, theme), width: element.clientWidth }, undefined, element);
-      resizing.observe(element);
-      setPlot(made);
-    }
-    void draw();
+    const made = new Plot({ ...optionsFor(Plot, kind, theme), width: element.clientWidth }, undefined, element);
+    const resizing = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
+    resizing.observe(element);
+    setPlot(made);
     return () => {
-      isGone = true;
       resizing.disconnect();
-      made?.destroy();
+      made.destroy();
     };
-  }, [kind, theme]);
+  }, [Plot, kind, theme]);
 
   useEffect(() => {
     plot?.setData([

@@ -6,7 +6,7 @@ import { Card, Disclosure, Facts } from "../../ui/Card";
 import { formatDuration, plural } from "../../ui/format";
 import { ToolLinks } from "../../ui/links";
 import { Table } from "../../ui/Table";
-import { Excerpt, Mono } from "../../ui/Text";
+import { Mono } from "../../ui/Text";
 
 export function Packages({ bundle }: { bundle: Api["Bundle"] | null | undefined }): ReactNode {
   if (!bundle) return null;
@@ -15,9 +15,9 @@ export function Packages({ bundle }: { bundle: Api["Bundle"] | null | undefined 
       <Table
         rows={bundle.packages}
         columns={[
-          { header: "Package", cell: ({ name }) => <Mono>{name}</Mono> },
+          { header: "Package", kind: "wide", cell: ({ name }) => <Mono>{name}</Mono> },
           { header: "Version", cell: ({ version }) => <Mono>{version}</Mono> },
-          { header: "Integrity", kind: "wide", cell: ({ integrity }) => <Excerpt>{integrity}</Excerpt> },
+          { header: "Integrity", cell: ({ integrity }) => <Mono>{integrity}</Mono> },
         ]}
       />
     </Card>

@@ -1,7 +1,8 @@
-import { lazy, type ReactNode, Suspense, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { categoryValues } from "../../api/schema";
 import type { Api } from "../../api/types";
+import { lazyModule } from "../../app/lazyModule";
 import { announce } from "../../ui/actions";
 import { Button } from "../../ui/Button";
 import { Card } from "../../ui/Card";
@@ -15,7 +16,7 @@ import { Loading } from "../../ui/Page";
 import { TestResults } from "./TestResults";
 import type { ToolProps } from "./tool";
 
-const Editor = lazy(() => import("../../code/Editor"));
+const useEditor = lazyModule(() => import("../../code/Editor"));
 
 type Texts = Record<"code" | "description" | "category" | "capabilities" | "timeout_ms" | "schema" | "tests", string>;
 
@@ -36,7 +37,7 @@ function editsOf(original: Texts, field: ReadField): Omit<Api["UpdateTool"], "na
   const edited = <Value,>(name: keyof Texts, parse: (text: string) => Value): Value | undefined =>
     field(name) === original[name] ? undefined : parse(field(name));
   return {
-    code: edited("code", (text) => text || undefined),
+    code: edited("code", String),
     description: edited("description", String),
     category: edited("category", (text) => text as Api["Category"]),
     capabilities: edited("capabilities", linesOf),
@@ -51,6 +52,7 @@ export function EditTool({ tool }: ToolProps): ReactNode {
   const [base, setBase] = useState(tool);
   const [failed, setFailed] = useState<Api["ToolChange"]>();
   const [, navigate] = useLocation();
+  const editor = useEditor();
   const texts = textsOf(base);
   const bind = (name: keyof Texts) => ({ name, defaultValue: texts[name] });
   if (tool.version === failed?.version && base.version !== tool.version) setBase(tool);
@@ -61,8 +63,9 @@ export function EditTool({ tool }: ToolProps): ReactNode {
     else navigate(change.status === "needs_approval" ? reviewPath(change.name) : toolPath(change.name));
   }
 
+  if (!editor) return <Loading />;
   return (
-    <Suspense fallback={<Loading />}>
+    <>
       {tool.version > base.version && (
         <Notice
           tone="warn"
@@ -82,7 +85,7 @@ export function EditTool({ tool }: ToolProps): ReactNode {
         <div className="with-aside">
           <div className="stack">
             <Card title="Code" isFlush>
-              <Editor label="Code" {...bind("code")} />
+              <editor.Editor label="Code" {...bind("code")} />
             </Card>
             <Card title="Schema and tests">
               <TextArea label="Schema of its params" className="mono" {...bind("schema")} />
@@ -111,6 +114,6 @@ export function EditTool({ tool }: ToolProps): ReactNode {
           </div>
         </div>
       </ActionForm>
-    </Suspense>
+    </>
   );
 }

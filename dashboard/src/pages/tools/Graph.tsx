@@ -1,19 +1,16 @@
-import dagre from "@dagrejs/dagre";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
 import { useRead } from "../../api/queries";
-import type { Api } from "../../api/types";
+import { lazyModule } from "../../app/lazyModule";
 import { Card, Empty, Facts } from "../../ui/Card";
-import { ToolLinks, toolPath } from "../../ui/links";
-import { Loaded } from "../../ui/Page";
-import { Text } from "../../ui/Text";
+import { ToolLinks } from "../../ui/links";
+import { Loaded, Loading } from "../../ui/Page";
 import type { ToolProps } from "./tool";
 
-const NODE_HEIGHT = 36;
-const CHARACTER_WIDTH = 8;
+const useDrawing = lazyModule(() => import("./GraphDrawing"));
 
-export default function Graph({ tool: { name } }: ToolProps): ReactNode {
+export function Graph({ tool: { name } }: ToolProps): ReactNode {
   const graph = useRead("get_tool_graph", { tool_name: name });
+  const drawing = useDrawing();
   return (
     <Loaded query={graph}>
       {({ nodes }) => {
@@ -25,7 +22,7 @@ export default function Graph({ tool: { name } }: ToolProps): ReactNode {
         }
         return (
           <Card title="Which tools call which" aside="An arrow leads from the caller" isFlush>
-            <Drawing nodes={nodes} current={name} />
+            {drawing ? <drawing.GraphDrawing nodes={nodes} current={name} /> : <Loading />}
             <Facts
               look="strip"
               facts={{ Calls: <ToolLinks names={own.depends_on} />, "Called by": <ToolLinks names={own.used_by} /> }}
@@ -34,52 +31,5 @@ export default function Graph({ tool: { name } }: ToolProps): ReactNode {
         );
       }}
     </Loaded>
-  );
-}
-
-function Drawing({ nodes, current }: { nodes: Api["GraphNode"][]; current: string }): ReactNode {
-  const graph = new dagre.graphlib.Graph().setGraph({
-    rankdir: "LR",
-    nodesep: 16,
-    ranksep: 64,
-    marginx: 24,
-    marginy: 24,
-  });
-  for (const { name } of nodes) graph.setNode(name, { width: name.length * CHARACTER_WIDTH + 32, height: NODE_HEIGHT });
-  for (const { name, depends_on: callees } of nodes) {
-    for (const callee of callees) if (graph.hasNode(callee)) graph.setEdge(name, callee, {});
-  }
-  dagre.layout(graph);
-  const { width, height } = graph.graph();
-  const arrows = graph
-    .edges()
-    .map((edge) => (graph.edge(edge).points as { x: number; y: number }[]).map(({ x, y }) => `${x},${y}`).join(" "));
-  return (
-    <div className="graph">
-      <div style={{ width, height }}>
-        <svg width={width} height={height} aria-hidden>
-          <marker id="arrow" viewBox="0 0 8 8" refX={8} refY={4} markerWidth={6} markerHeight={6} orient="auto">
-            <path d="M0 0 8 4 0 8z" />
-          </marker>
-          {arrows.map((points) => (
-            <polyline key={points} points={points} markerEnd="url(#arrow)" />
-          ))}
-        </svg>
-        {nodes.map(({ name }) => {
-          const box = graph.node(name);
-          const style = {
-            left: box.x - box.width / 2,
-            top: box.y - box.height / 2,
-            width: box.width,
-            height: box.height,
-          };
-          return (
-            <Link key={name} href={toolPath(name, "graph")} style={style} aria-current={name === current}>
-              <Text>{name}</Text>
-            </Link>
-          );
-        })}
-      </div>
-    </div>
   );
 }

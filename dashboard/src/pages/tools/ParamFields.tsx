@@ -23,7 +23,7 @@ export function paramsOf(schema: unknown): Param[] {
   return Object.entries(asObject(properties)).map(([name, property]) => {
     const { type, description, enum: choices, default: initial } = asObject(property);
     const isRequired = Array.isArray(required) && required.includes(name);
-    const typeName = typeof type === "string" ? type : "JSON";
+    const typeName = typeof type === "string" ? type : choices ? "choice" : "JSON";
     const hint = `${isRequired ? "Required" : "Optional"} ${typeName}. ${typeof description === "string" ? description : ""}`;
     return {
       name,

@@ -1,5 +1,5 @@
 import { Ban, Power, Trash2 } from "lucide-react";
-import { type ComponentType, lazy, type ReactNode, Suspense } from "react";
+import type { ComponentType, ReactNode } from "react";
 import { Link, useLocation, useParams } from "wouter";
 import { hasCode } from "../../api/client";
 import { useRead } from "../../api/queries";
@@ -10,10 +10,11 @@ import { Badge, StatusBadge } from "../../ui/Badge";
 import { Checkbox } from "../../ui/Field";
 import { reviewPath, toolPath } from "../../ui/links";
 import { Notice } from "../../ui/Notice";
-import { Loaded, Loading, Page } from "../../ui/Page";
+import { Loaded, Page } from "../../ui/Page";
 import { Prose } from "../../ui/Text";
 import { Activity } from "./Activity";
 import { EditTool } from "./EditTool";
+import { Graph } from "./Graph";
 import { RunTool } from "./RunTool";
 import { Source } from "./Source";
 import { grantsOf, type ToolProps } from "./tool";
@@ -24,7 +25,7 @@ const TABS: { tab?: string; label: string; Content: ComponentType<ToolProps>; ne
   { tab: "run", label: "Run", Content: RunTool, needs: "run_tool" },
   { tab: "activity", label: "Activity", Content: Activity },
   { tab: "versions", label: "Versions", Content: Versions },
-  { tab: "graph", label: "Dependencies", Content: lazy(() => import("./Graph")) },
+  { tab: "graph", label: "Dependencies", Content: Graph },
   { tab: "edit", label: "Edit", Content: EditTool, needs: "update_tool" },
 ];
 
@@ -72,9 +73,7 @@ export function ToolPage(): ReactNode {
                 </Link>
               ))}
             </nav>
-            <Suspense fallback={<Loading />}>
-              <current.Content tool={loaded} />
-            </Suspense>
+            <current.Content tool={loaded} />
           </>
         )}
       </Loaded>
