@@ -1,35 +1,47 @@
 //! Embeds all the JavaScript that the worker runs, since it can open no file in the jail.
 
-use std::fmt::Write;
+#[path = "../scripts/npm_build.rs"]
+mod npm_build;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use npm_build::run;
 use serde_json::Value;
 
 fn main() {
-    for input in ["js", "bundle.mjs", "package-lock.json", "deno-sources/Cargo.lock"] {
-        println!("cargo::rerun-if-changed={input}");
-    }
+    npm_build::prepare(".", &["js", "bundle.mjs", "deno-sources/Cargo.lock"]);
+    // Lets the kernel map the program's code in huge pages, which the runner asks it to.
+    println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let modified = |path: &str| fs::metadata(path).and_then(|file| file.modified()).ok();
-    if modified("node_modules/.package-lock.json") < modified("package-lock.json") {
-        run(Command::new("npm").args(["ci", "--ignore-scripts"]));
-    }
     let node_dir = out_dir.join("node");
     fs::remove_dir_all(&node_dir).ok();
     run(Command::new("node").arg("bundle.mjs").arg(&out_dir));
 
-    let mut generated = String::new();
-    write_table(&mut generated, "DENO_SCRIPTS", deno_scripts());
-    write_table(&mut generated, "NODE_MODULES", node_modules(&node_dir, ""));
+    let deno_scripts = deno_scripts().into_iter().map(|(specifier, path)| {
+        let wrapped = out_dir.join(specifier.replace([':', '/'], "_"));
+        fs::write(&wrapped, as_function_body(&specifier, &path)).expect("OUT_DIR is writable");
+        format!("ExtensionFileSource::new({specifier:?}, deno_core::ascii_str_include!({wrapped:?}))")
+    });
+    let node_modules =
+        node_modules(&node_dir, "").into_iter().map(|(name, path)| format!("({name:?}, include_str!({path:?}))"));
+    let generated = format!(
+        "const DENO_SCRIPTS: &[ExtensionFileSource] = &[{}];\nconst NODE_MODULES: &[(&str, &str)] = &[{}];",
+        deno_scripts.collect::<Vec<_>>().join(",\n"),
+        node_modules.collect::<Vec<_>>().join(",\n"),
+    );
     fs::write(out_dir.join("sources.rs"), generated).expect("OUT_DIR is writable");
 }
 
-fn run(command: &mut Command) -> Vec<u8> {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?} did not start; is it installed? {error}"));
-    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
+/// In this form deno_core hands the text to the engine where it lies, and no copy weighs on each fork.
+fn as_function_body(specifier: &str, path: &Path) -> String {
+    let script = match specifier {
+        // `Request` imports this for an option that only Deno's own `fetch` has.
+        "ext:deno_fetch/22_http_client.js" => "{ HttpClientPrototype: {} }".to_owned(),
+        _ => fs::read_to_string(path).expect("cargo has unpacked the crate"),
+    };
+    format!("\"use strict\"; return ({}\n);", script.trim_end().trim_end_matches(';'))
 }
 
 fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
@@ -70,9 +82,4 @@ fn node_modules(folder: &Path, prefix: &str) -> Vec<(String, PathBuf)> {
         None => node_modules(&path, &format!("{prefix}{file}/")),
     };
     entries(folder).into_iter().flat_map(expand).collect()
-}
-
-fn write_table(generated: &mut String, name: &str, files: Vec<(String, PathBuf)>) {
-    let rows: Vec<_> = files.iter().map(|(key, path)| format!("({key:?}, include_str!({path:?}))")).collect();
-    writeln!(generated, "static {name}: &[(&str, &str)] = &[{}];", rows.join(",\n")).expect("a string takes any text");
 }

@@ -119,6 +119,10 @@ pub fn op_send(#[smi] kind: u32, #[smi] id: u32, #[string] text: &str, #[buffer]
 /// Whether [`op_receive`] would return without waiting.
 #[op2(fast)]
 pub fn op_has_frame() -> bool {
+    has_frame()
+}
+
+pub fn has_frame() -> bool {
     CHANNEL.with_borrow_mut(|channel| {
         channel.flush();
         !channel.incoming.buffer().is_empty()

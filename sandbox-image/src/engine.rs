@@ -11,10 +11,6 @@ include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
 pub const NAME: &str = if cfg!(feature = "quickjs") { "QuickJS" } else { "V8" };
 
-/// deno_fetch's `Request` imports this, for an option that only Deno's own `fetch` has.
-const HTTP_CLIENT: (&str, &str) =
-    ("ext:deno_fetch/22_http_client.js", "(function () { return { HttpClientPrototype: {} }; })();");
-
 #[op2]
 #[string]
 fn op_node_module_source(#[string] name: &str) -> Option<String> {
@@ -74,9 +70,7 @@ fn extensions() -> Vec<Extension> {
         extension.lazy_loaded_js_files = Default::default();
         extension.lazy_loaded_esm_files = Default::default();
     }
-    let scripts = DENO_SCRIPTS.iter().map(|script| if script.0 == HTTP_CLIENT.0 { &HTTP_CLIENT } else { script });
-    let scripts = scripts.map(|(specifier, source)| ExtensionFileSource::new_computed(specifier, (*source).into()));
-    extensions.push(Extension { lazy_loaded_js_files: scripts.collect(), ..architect::init() });
+    extensions.push(Extension { lazy_loaded_js_files: DENO_SCRIPTS.into(), ..architect::init() });
     extensions
 }
 
@@ -93,7 +87,10 @@ impl Engine {
         #[cfg(feature = "v8")]
         runtime.v8_isolate().set_oom_error_handler(on_out_of_memory);
 
-        runtime.execute_script("ext:architect/main.js", include_str!(concat!(env!("OUT_DIR"), "/main.js")))?;
+        runtime.execute_script(
+            "ext:architect/main.js",
+            deno_core::ascii_str_include!(concat!(env!("OUT_DIR"), "/main.js")),
+        )?;
         let entries = runtime.execute_script("ext:architect/entries.js", format!("setUp({NAME:?})"))?;
         runtime.v8_isolate().set_slot(Entries(entries));
         Ok(Self {

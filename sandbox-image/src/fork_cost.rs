@@ -28,8 +28,15 @@ unsafe extern "C" fn mmap64(
     }
 }
 
-/// Gives back what start-up used and freed.
-pub fn trim() {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::malloc_trim(0) };
+/// Gives back what start-up freed, and fills the gaps that are left. A run's allocations then lie together on new
+/// pages, instead of each copying one of the parent's.
+pub fn settle_heap() {
+    // SAFETY: these have no preconditions, and the filling is never used.
+    unsafe {
+        libc::malloc_trim(0);
+        let fresh = libc::sbrk(0).addr().saturating_sub(libc::mallinfo2().keepcost);
+        for size in (24..=1032).rev().step_by(16) {
+            while libc::malloc(size).addr() < fresh {}
+        }
+    }
 }

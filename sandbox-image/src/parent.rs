@@ -20,11 +20,11 @@ pub fn serve(memory_bytes: usize) -> Result<()> {
     let _inside_executor = executor.enter();
     let mut engine = Engine::new(memory_bytes)?;
     run::warm_up(&mut engine, &executor);
-    fork_cost::trim();
 
     // SAFETY: ignoring a signal installs no code. It has the kernel reap the runs.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     let confinement = Confinement::seal_parent(memory::in_use()? + memory_bytes as u64)?;
+    fork_cost::settle_heap();
     rustix::io::write(stdin(), engine::NAME.as_bytes())?;
 
     // The socket closes when the runner ends, however it ends.

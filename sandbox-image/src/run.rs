@@ -35,7 +35,9 @@ fn rehearse(engine: &mut Engine, padding: &str) {
 
 pub fn serve_one(engine: &mut Engine, executor: &Runtime) -> ! {
     // Most of a short run is page faults. A process that is still waiting for its tool can take them now.
-    rehearse(engine, "");
+    if !channel::has_frame() {
+        rehearse(engine, "");
+    }
     channel::open();
     engine.call(Entry::Start, read_job);
     loop {

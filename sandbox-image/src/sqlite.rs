@@ -66,7 +66,7 @@ pub fn op_sqlite_query(
     if positional.next().is_some() {
         return Err(failed("There are more values than the statement has parameters."));
     }
-    let columns: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+    let columns: Vec<String> = statement.column_names().map(Into::into).collect();
     let rows =
         statement.raw_query().mapped(|row| (0..columns.len()).map(|index| row.get_ref(index).map(to_json)).collect());
     let rows: Vec<Vec<Value>> = rows.collect::<Result<_, _>>().map_err(failed)?;

@@ -71,7 +71,7 @@ impl Answer {
 /// As `sandbox-image/js` sends them.
 #[derive(Deserialize)]
 #[serde(tag = "op", content = "args", rename_all = "snake_case")]
-enum Call {
+enum Operation {
     Fetch(fetch::Request),
     FetchRead { stream: u32 },
     FetchClose { stream: u32 },
@@ -130,51 +130,52 @@ impl<'a> Broker<'a> {
     }
 
     pub async fn answer(&self, text: Bytes, bytes: Bytes) -> Result<Answer> {
-        use files::Operation;
         let call = serde_json::from_slice(&text).map_err(|error| {
             let problem = error.to_string();
             Refusal::failed(format!("Wrong arguments: {}.", problem.split(" at line ").next().unwrap_or_default()))
         })?;
         match call {
-            Call::Fetch(request) => self.recorded("net", request.describe(), self.fetch(request, bytes)).await,
-            Call::FetchRead { stream } => self.read_body(stream).await,
-            Call::FetchClose { stream } => Ok(self.close_body(stream)),
-            Call::FsRead(request) => self.on_files(Operation::Read, request, bytes).await,
-            Call::FsWrite(request) => self.on_files(Operation::Write, request, bytes).await,
-            Call::FsList(request) => self.on_files(Operation::List, request, bytes).await,
-            Call::FsStat(request) => self.on_files(Operation::Stat, request, bytes).await,
-            Call::FsMkdir(request) => self.on_files(Operation::Mkdir, request, bytes).await,
-            Call::FsRename(request) => self.on_files(Operation::Rename, request, bytes).await,
-            Call::FsRemove(request) => self.on_files(Operation::Remove, request, bytes).await,
-            Call::Cwd {} => Ok(self.working_folder()),
-            Call::Exec(request) => self.recorded("child_process", request.describe(), self.exec(request, bytes)).await,
-            Call::EnvGet { name } => self.recorded("env", name.clone(), async { self.variable(&name) }).await,
-            Call::EnvList {} => self.variables(),
-            Call::SecretGet { name } => {
+            Operation::Fetch(request) => self.recorded("net", request.describe(), self.fetch(request, bytes)).await,
+            Operation::FetchRead { stream } => self.read_body(stream).await,
+            Operation::FetchClose { stream } => Ok(self.close_body(stream)),
+            Operation::FsRead(request) => self.on_files(files::Operation::Read, request, bytes).await,
+            Operation::FsWrite(request) => self.on_files(files::Operation::Write, request, bytes).await,
+            Operation::FsList(request) => self.on_files(files::Operation::List, request, bytes).await,
+            Operation::FsStat(request) => self.on_files(files::Operation::Stat, request, bytes).await,
+            Operation::FsMkdir(request) => self.on_files(files::Operation::Mkdir, request, bytes).await,
+            Operation::FsRename(request) => self.on_files(files::Operation::Rename, request, bytes).await,
+            Operation::FsRemove(request) => self.on_files(files::Operation::Remove, request, bytes).await,
+            Operation::Cwd {} => Ok(self.working_folder()),
+            Operation::Exec(request) => {
+                self.recorded("child_process", request.describe(), self.exec(request, bytes)).await
+            }
+            Operation::EnvGet { name } => self.recorded("env", name.clone(), async { self.variable(&name) }).await,
+            Operation::EnvList {} => self.variables(),
+            Operation::SecretGet { name } => {
                 self.recorded("secret", format!("read {name}"), async { self.secret(&name) }).await
             }
-            Call::SecretHandle { name } => {
+            Operation::SecretHandle { name } => {
                 self.recorded("secret", format!("handle {name}"), async { self.secret_handle(&name) }).await
             }
-            Call::SecretSign(request) => {
+            Operation::SecretSign(request) => {
                 self.recorded("secret", format!("sign with {}", request.name), async { self.sign(&request, &bytes) })
                     .await
             }
-            Call::Sql(request) => self.recorded("sql", request.describe(), self.sql(request)).await,
-            Call::McpCall { server, tool, args } => {
+            Operation::Sql(request) => self.recorded("sql", request.describe(), self.sql(request)).await,
+            Operation::McpCall { server, tool, args } => {
                 self.recorded("mcp", format!("{server}/{tool}"), self.call_mcp_tool(&server, &tool, args)).await
             }
-            Call::McpList { server } => {
+            Operation::McpList { server } => {
                 self.recorded("mcp", format!("list {server}"), self.list_mcp_tools(&server)).await
             }
-            Call::CallTool { name, params } => {
+            Operation::CallTool { name, params } => {
                 check_size("The params", text.len(), PARAMS_BYTES).map_err(Refusal::failed)?;
                 self.call_tool(name, params).await
             }
-            Call::StateGet { key } => self.on_state(StateRequest::Get { key }).await,
-            Call::StateSet { key, value } => self.on_state(StateRequest::Set { key, value }).await,
-            Call::StateDelete { key } => self.on_state(StateRequest::Delete { key }).await,
-            Call::StateList { prefix } => self.on_state(StateRequest::List { prefix }).await,
+            Operation::StateGet { key } => self.on_state(StateRequest::Get { key }).await,
+            Operation::StateSet { key, value } => self.on_state(StateRequest::Set { key, value }).await,
+            Operation::StateDelete { key } => self.on_state(StateRequest::Delete { key }).await,
+            Operation::StateList { prefix } => self.on_state(StateRequest::List { prefix }).await,
         }
     }
 

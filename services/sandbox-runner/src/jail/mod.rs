@@ -1,6 +1,7 @@
 //! The worker's jail, and the processes that are forked in it.
 
 mod diagnose;
+mod huge_pages;
 pub mod nsjail;
 mod supply;
 

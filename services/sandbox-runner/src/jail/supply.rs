@@ -14,6 +14,8 @@ use crate::Options;
 const SPARES: usize = 4;
 /// The next jail starts this many runs early, so that nobody waits for it.
 const HEAD_START: usize = 250;
+/// A jail that has forked this often is worth tuning. One that a single command started is not.
+const BUSY_AFTER: usize = 16;
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 /// The engine's name or the reason for failure, once the first jail has been tried.
@@ -90,6 +92,10 @@ async fn supply(options: Options, spares: mpsc::Sender<Process>, report: watch::
                     tracing::warn!("The jail stopped forking and is being replaced: {error}");
                     break;
                 }
+            }
+            if options.runs_per_jail - runs_left == BUSY_AFTER {
+                let worker = options.worker.clone();
+                tokio::task::spawn_blocking(move || super::huge_pages::cache_in_huge_pages(&worker));
             }
             if runs_left <= HEAD_START && next.is_none() {
                 next = Some(start());

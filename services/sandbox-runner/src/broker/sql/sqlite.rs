@@ -92,9 +92,10 @@ unsafe extern "C" fn authorize(
     _: *const c_char,
     _: *const c_char,
 ) -> c_int {
-    // SAFETY: SQLite passes each text as null or as a C string that lasts for this call.
-    let lower_case = |text: *const c_char| {
-        (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().to_lowercase()).unwrap_or_default()
+    let lower_case = |text: *const c_char| match text.is_null() {
+        true => String::new(),
+        // SAFETY: SQLite passes a C string that lasts for this call.
+        false => unsafe { CStr::from_ptr(text) }.to_string_lossy().to_lowercase(),
     };
     let is_allowed = match action {
         ffi::SQLITE_ATTACH => false,
