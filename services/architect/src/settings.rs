@@ -22,6 +22,7 @@ pub struct Settings {
     pub master_key: Option<String>,
     pub dashboard_secret: Option<String>,
     pub audit_max_rows: u32,
+    pub run_retention_days: u64,
     pub nsjail: Option<PathBuf>,
     pub sandbox_pool: usize,
     pub sandbox_max_exec: usize,
@@ -56,6 +57,10 @@ fn path(text: &str) -> Result<PathBuf> {
     Ok(architect_model::path::resolve_links(&absolute, std::path::Path::canonicalize))
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from)
+}
+
 impl Settings {
     pub fn read() -> Result<Self> {
         let executable = std::env::current_exe()?;
@@ -85,7 +90,7 @@ impl Settings {
         let nsjail = which::which("nsjail")
             .ok()
             .or_else(|| Some(executable.with_file_name("nsjail")).filter(|beside| beside.is_file()));
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+
         Ok(Self {
             bind: parsed("ARCHITECT_BIND", "an IP address, such as 0.0.0.0")?.unwrap_or(Ipv4Addr::LOCALHOST.into()),
             webhook_port: number("ARCHITECT_WEBHOOK_PORT", 1..=u16::MAX, 3002)?,
@@ -98,8 +103,9 @@ impl Settings {
             master_key: text("ARCHITECT_MASTER_KEY"),
             dashboard_secret: text("DASHBOARD_SECRET"),
             audit_max_rows: number("ARCHITECT_AUDIT_MAX_ROWS", 1..=100_000_000, 10_000)?,
+            run_retention_days: number("ARCHITECT_RUN_RETENTION_DAYS", 1..=36_500, 30)?,
             nsjail: text("ARCHITECT_NSJAIL").map(|file| path(&file)).transpose()?.or(nsjail),
-            sandbox_pool: number("ARCHITECT_SANDBOX_POOL", 1..=1024, 4 * cores.min(256))?,
+            sandbox_pool: number("ARCHITECT_SANDBOX_POOL", 1..=1024, 4 * cores().min(256))?,
             sandbox_max_exec: number("ARCHITECT_SANDBOX_MAX_EXEC", 1..=1_000_000_000, 10_000)?,
             sandbox_memory_mb: number("ARCHITECT_SANDBOX_MEMORY_MB", 16..=65_536, 128)?,
             data_dir,

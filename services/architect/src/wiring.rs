@@ -1,6 +1,7 @@
 //! Builds the services from the settings. This is the one place where the transport and the database are chosen.
 
 use std::os::unix::fs::DirBuilderExt;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use architect_api::sandbox::OffLimits;
@@ -43,6 +44,7 @@ pub async fn start_gateway(settings: &Settings, bus: &Bus) -> Result<architect_g
         allowed_hosts: settings.allowed_hosts.clone(),
         dashboard_secret: settings.dashboard_secret.clone(),
         audit_max_rows: settings.audit_max_rows,
+        run_retention: Duration::from_secs(settings.run_retention_days * 24 * 60 * 60),
         executable: settings.executable.clone(),
         data_dir: settings.data_dir.clone(),
         off_limits: OffLimits { services: settings.own_services(), paths: settings.own_paths() },

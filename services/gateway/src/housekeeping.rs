@@ -42,6 +42,7 @@ impl Gateway {
             if queries.close_abandoned_runs(Timestamp::now().minus(ABANDONED_AFTER)).await? > 0 {
                 queries.advance(Revision::Runs).await?;
             }
+            queries.delete_runs_before(Timestamp::now().minus(self.options.run_retention)).await?;
             queries.commit().await?;
         }
         Ok(())

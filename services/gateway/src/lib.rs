@@ -16,7 +16,7 @@ mod vault;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use architect_api::sandbox::OffLimits;
 use architect_bus::{Bus, Subscription};
@@ -38,6 +38,8 @@ pub struct Options {
     /// Works as an admin's token.
     pub dashboard_secret: Option<String>,
     pub audit_max_rows: u32,
+    /// How long the record of a run is kept.
+    pub run_retention: Duration,
     /// This program, which bundles npm packages and which stdio clients start.
     pub executable: PathBuf,
     pub data_dir: PathBuf,

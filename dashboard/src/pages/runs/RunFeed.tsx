@@ -3,7 +3,7 @@ import { Pause, Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useSearch } from "wouter";
 import { useRead } from "../../api/queries";
-import { runStatusValues, triggerValues } from "../../api/schema";
+import { runStatusValues, triggerValues } from "../../../generated/schema";
 import type { Api } from "../../api/types";
 import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Card";

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
-import { categoryValues } from "../../api/schema";
+import { categoryValues } from "../../../generated/schema";
 import type { Api } from "../../api/types";
 import { lazyModule } from "../../app/lazyModule";
 import { announce } from "../../ui/actions";

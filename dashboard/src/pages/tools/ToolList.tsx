@@ -2,7 +2,7 @@ import { keepPreviousData } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useRead } from "../../api/queries";
-import { categoryValues } from "../../api/schema";
+import { categoryValues } from "../../../generated/schema";
 import type { Api } from "../../api/types";
 import { Badge, StatusBadge } from "../../ui/Badge";
 import { Empty } from "../../ui/Card";

@@ -88,7 +88,9 @@ pub fn run() -> Result<ExitCode> {
     // The catalog's subcommands take time to build, and an MCP client is waiting.
     let is_stdio = std::env::args_os().skip(1).all(|argument| argument == "stdio");
     let matches = if is_stdio { Arguments::command() } else { command_line() }.get_matches();
-    let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    // The other half is for the jails. More threads here would mostly wake each other.
+    let threads = crate::settings::cores().div_ceil(2);
+    let executor = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let outcome = executor.block_on(carry_out(&matches));
     // A thread may still be reading standard input.
     executor.shutdown_background();

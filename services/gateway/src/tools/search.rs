@@ -77,9 +77,12 @@ impl Tool {
 }
 
 impl Terms {
-    fn frequency(&self, stem: &str) -> f64 {
-        let shares_start =
-            |term: &str| term.len().min(stem.len()) >= 4 && (term.starts_with(stem) || stem.starts_with(term));
+    fn frequency(&self, stem: &str, is_whole_query: bool) -> f64 {
+        // A lone word may be a name that someone is still typing.
+        let shares_start = |term: &str| {
+            (term.starts_with(stem) && (is_whole_query || stem.len() >= 4))
+                || (stem.starts_with(term) && term.len() >= 4)
+        };
         let by_prefix = || {
             self.weights.iter().filter(|(term, _)| shares_start(term)).map(|(_, weight)| weight * PREFIX_WORTH).sum()
         };
@@ -108,7 +111,8 @@ pub fn rank<'a>(entries: &'a [Entry], query: &str) -> Vec<Hit<'a>> {
         documents.iter().map(|(entry, _)| Hit { entry, score: 0.0, confidence: 0.0, words: Vec::new() }).collect();
     let mut whole_query = 0.0;
     for (word, stem) in query_terms {
-        let frequencies: Vec<f64> = documents.iter().map(|(_, terms)| terms.frequency(&stem)).collect();
+        let frequencies: Vec<f64> =
+            documents.iter().map(|(_, terms)| terms.frequency(&stem, query_words.len() == 1)).collect();
         let holders = frequencies.iter().filter(|frequency| **frequency > 0.0).count().max(1) as f64;
         let rarity = (1.0 + (count - holders + 0.5) / (holders + 0.5)).ln();
         whole_query += rarity;

@@ -119,6 +119,14 @@ impl Queries {
         self.all(sql, &[], |row| row.get("id")).await
     }
 
+    /// Deletes up to a batch of old runs, so that no writer waits long. Statistics stay.
+    pub async fn delete_runs_before(&mut self, cutoff: Timestamp) -> Result<()> {
+        // An id is a UUIDv7, which starts with its time.
+        let first_id_kept = format!("{:08x}", cutoff.0.max(0) >> 16);
+        let sql = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE id < $1 ORDER BY id LIMIT 10000)";
+        self.execute(sql, args![&first_id_kept]).await.map(drop)
+    }
+
     /// Closes the runs whose gateway has been silent since `silent_since`, and counts them.
     pub async fn close_abandoned_runs(&mut self, silent_since: Timestamp) -> Result<u64> {
         let failure =
