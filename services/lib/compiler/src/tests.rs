@@ -14,7 +14,7 @@ fn syntax_errors_point_at_the_authors_line_and_column() {
         ("```js\nreturn (;\n```", 2, 9),
         ("async function (params) {\n  return +;\n}", 2, 11),
         ("const n: number = 1;\nconst b = ;", 2, 11),
-        ("interface A {}\n\nlet n: number = 1;\nlet n = 2;", 4, 5),
+        ("interface A {}\n\nlet n: number = 1;\nlet n = 2;\nreturn n;", 4, 5),
         ("\nconst params = 1;", 2, 7),
         ("import a from 'node:path';\nimport b from 'node:dgram';", 2, 15),
     ] {
