@@ -15,7 +15,7 @@ fn syntax_errors_point_at_the_authors_line_and_column() {
         ("async function (params) {\n  return +;\n}", 2, 11),
         ("const n: number = 1;\nconst b = ;", 2, 11),
         ("interface A {}\n\nlet n: number = 1;\nlet n = 2;\nreturn n;", 4, 5),
-        ("\nconst params = 1;", 2, 7),
+        ("\nconst params = 1;\nreturn params;", 2, 7),
         ("import a from 'node:path';\nimport b from 'node:dgram';", 2, 15),
     ] {
         let location = error_of(code).location.unwrap();

@@ -7,8 +7,11 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let typed = letters(typed);
     let likeness = |candidate: &str| {
         let candidate = letters(candidate);
-        let contains =
-            typed.len().min(candidate.len()) >= 4 && (typed.contains(&candidate) || candidate.contains(&typed));
+        let contains = match typed.len().min(candidate.len()) {
+            0..=2 => false,
+            3 => typed.starts_with(&candidate),
+            _ => typed.contains(&candidate) || candidate.contains(&typed),
+        };
         let edit_likeness = strsim::normalized_damerau_levenshtein(&typed, &candidate);
         if contains { 0.6 + 0.4 * edit_likeness } else { edit_likeness }
     };
