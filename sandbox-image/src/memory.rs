@@ -22,18 +22,29 @@ pub fn in_use() -> Result<u64> {
     while enough - too_low > 1 << 16 {
         let middle = too_low.midpoint(enough);
         set_limit(Some(middle))?;
-        if can_map_a_page() { enough = middle } else { too_low = middle }
+        if can_map(1) { enough = middle } else { too_low = middle }
     }
     set_limit(None)?;
     Ok(enough)
 }
 
-fn can_map_a_page() -> bool {
+fn can_map(bytes: usize) -> bool {
     let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: the kernel picks the address, and the page is unmapped without being touched.
+    // SAFETY: the kernel picks the address, and the pages are unmapped without being touched.
     unsafe {
-        let page = libc::mmap(std::ptr::null_mut(), 1, protection, flags, -1, 0);
-        page != libc::MAP_FAILED && libc::munmap(page, 1) == 0
+        let pages = libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0);
+        pages != libc::MAP_FAILED && libc::munmap(pages, bytes) == 0
+    }
+}
+
+/// Where the engine's C and C++ do not check an allocation, they crash. With no memory left, that is the cause.
+pub fn report_crashes_at_the_limit() {
+    extern "C" fn on_crash(_signal: libc::c_int) {
+        if can_map(2 << 20) { crate::channel::exit() } else { report_exhausted() }
+    }
+    for signal in [libc::SIGABRT, libc::SIGILL, libc::SIGSEGV, libc::SIGTRAP] {
+        // SAFETY: the handler makes plain system calls, allocates nothing, and never returns.
+        unsafe { libc::signal(signal, on_crash as *const () as libc::sighandler_t) };
     }
 }
 
