@@ -86,7 +86,11 @@ test("a tool is found, edited, compared, rolled back, revoked and deleted", asyn
   await page.getByLabel("Search").fill("penguins");
   await link(page, name).click();
   await link(page, "Edit").click();
-  await page.getByRole("textbox", { name: "Code" }).fill("return 'new'");
+  // With fill, Chromium tries to carry the old text's colour over in a style attribute, which the policy refuses.
+  const editor = page.getByRole("textbox", { name: "Code" });
+  await editor.press("ControlOrMeta+a");
+  await editor.press("Backspace");
+  await editor.pressSequentially("return 'new'");
   await button(page, "Save as a new version").click();
   await page.waitForURL(`**/tools/${name}`);
   assert.equal(await app.agent.call(name), "new");
