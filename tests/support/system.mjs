@@ -30,6 +30,15 @@ export async function eventually(attempt, patienceMs = 30_000) {
   }
 }
 
+/** Calls `work` with each number below `count`, with `inFlight` calls going at a time. */
+export async function inLanes(count, inFlight, work) {
+  let next = 0;
+  const lane = async () => {
+    while (next < count) await work(next++);
+  };
+  await Promise.all(Array.from({ length: inFlight }, lane));
+}
+
 export async function runProgram(command, args, { input, ...options } = {}) {
   const child = spawn(command, args, options);
   child.stdin.on("error", () => {}).end(input);
