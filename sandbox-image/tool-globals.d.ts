@@ -94,6 +94,18 @@ declare const state: {
   list(prefix?: string): Promise<string[]>;
 };
 
+/** The request, in a run that a webhook started. Return `new Response(...)` to set the reply. */
+declare const webhook:
+  | {
+      method: string;
+      path: string;
+      headers: Record<string, string>;
+      query: Record<string, any>;
+      body: string;
+      bytes: Uint8Array;
+    }
+  | undefined;
+
 /** One of create_tool's `tests`. With `mocks`, even `{}`, it has no real rights and runs before approval. */
 interface ToolTest {
   name?: string;

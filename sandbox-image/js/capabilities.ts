@@ -1,6 +1,6 @@
 // The globals through which a tool asks the broker for things. Nothing here checks a right: the broker does.
 import type { HostCalls } from "architect:native";
-import { call } from "./channel.ts";
+import { call, callSync } from "./channel.ts";
 import { defineGlobal, defineLazyGlobal } from "./core.ts";
 import { requireBuiltin } from "./modules.ts";
 import { toPlain } from "./result.ts";
@@ -12,6 +12,10 @@ interface NodeFiles {
   readFile(path: string, encoding?: Encoding): Promise<Data>;
   rm(path: string, options?: { recursive?: boolean }): Promise<void>;
   access(path: string): Promise<void>;
+}
+
+interface NodeBuffer {
+  Buffer: { from(text: string, encoding: string): Uint8Array };
 }
 
 interface ExecOptions {
@@ -96,8 +100,20 @@ async function sql(connection: string, text: string, params: unknown[] = []): Pr
   return Object.defineProperties(rows, { rows: { value: rows }, rowCount: { value: rowCount } });
 }
 
+type Delivery = { method: string; path: string; headers: object; query: object; body_base64: string };
+
+function webhook(): object | undefined {
+  const delivery = callSync<Delivery | null>("web_request", {}).value;
+  if (!delivery) return undefined;
+  const { method, path, headers, query } = delivery;
+  const bytes = (requireBuiltin("buffer") as NodeBuffer).Buffer.from(delivery.body_base64, "base64");
+  const request = { method, path, headers, query, body: new TextDecoder().decode(bytes) };
+  return Object.defineProperty(request, "bytes", { value: bytes });
+}
+
 export function installCapabilities(): void {
   defineLazyGlobal("fs", files);
+  defineLazyGlobal("webhook", webhook);
   defineGlobal("exec", exec);
   defineGlobal("sql", sql);
   defineGlobal(

@@ -106,6 +106,14 @@ export function toPlain(value: unknown, subject: string): unknown {
   return encoder.reads.length === 0 ? plain : Promise.all(encoder.reads).then(() => plain);
 }
 
+/** A `Response` that a tool returns, from which the webhook service makes its reply. */
+export async function describeResponse(response: Response): Promise<object> {
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+  const body = text.includes("\uFFFD") ? bytes : text;
+  return { type: "response", status: response.status, headers: Object.fromEntries(response.headers), body };
+}
+
 export function toJson(plain: unknown): string {
   return stringify(plain) ?? "null";
 }

@@ -5,7 +5,7 @@ import { defineLazyGlobal } from "./core.ts";
 import { bufferedFetch } from "./fetch.ts";
 import { type Bundle, importerFor, installBundle, require } from "./modules.ts";
 import { fail, succeed } from "./outcome.ts";
-import { toJson, toPlain } from "./result.ts";
+import { describeResponse, toJson, toPlain } from "./result.ts";
 import { fireNextTimer, nextTimerIn } from "./timers.ts";
 
 /** Finds the function among a module's exports, and calls it. */
@@ -36,12 +36,19 @@ const { parse } = JSON;
 /** Set once the tool has returned, while writes that it did not await are finishing. */
 let resultJson: string | undefined;
 
+/** A fetched one has an address, and is more likely returned by mistake than as a webhook's reply. */
+function isOwnResponse(result: unknown): result is Response {
+  const isExotic = typeof result === "object" && result !== null && "bodyUsed" in result;
+  return isExotic && result instanceof Response && result.url === "" && !Object.hasOwn(result, "body");
+}
+
 export async function start(script: Script, paramsJson: string, bundle?: Bundle): Promise<void> {
   try {
     if (bundle) installBundle(bundle);
     const params: unknown = parse(paramsJson);
     let result = await script(runtime)(params);
     if (typeof result === "function") result = await (result as Tool)(params);
+    if (isOwnResponse(result)) result = await describeResponse(result);
     const plain = toPlain(result, "result");
     resultJson = toJson(plain instanceof Promise ? await plain : plain);
     finishIfWritten();

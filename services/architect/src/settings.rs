@@ -15,6 +15,9 @@ pub struct Settings {
     pub bind: IpAddr,
     pub port: u16,
     pub webhook_port: u16,
+    pub webhook_url: Url,
+    pub reply_within_seconds: u64,
+    pub persona: Option<String>,
     pub public_url: Url,
     pub allowed_hosts: Vec<String>,
     pub database: Location,
@@ -57,6 +60,14 @@ fn path(text: &str) -> Result<PathBuf> {
     Ok(architect_model::path::resolve_links(&absolute, std::path::Path::canonicalize))
 }
 
+fn address(name: &str, local_port: u16) -> Result<Url> {
+    let url: Url = parsed(name, "a URL")?.map_or_else(|| format!("http://localhost:{local_port}").parse(), Ok)?;
+    if !matches!(url.scheme(), "http" | "https") || url.path() != "/" {
+        bail!("{name} is an address with no path, such as https://architect.example.com");
+    }
+    Ok(url)
+}
+
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(2, usize::from)
 }
@@ -81,11 +92,9 @@ impl Settings {
             },
         };
         let port = number("ARCHITECT_PORT", 1..=u16::MAX, 3001)?;
-        let public_url: Url =
-            parsed("ARCHITECT_PUBLIC_URL", "a URL")?.map_or_else(|| format!("http://localhost:{port}").parse(), Ok)?;
-        if !matches!(public_url.scheme(), "http" | "https") || public_url.path() != "/" {
-            bail!("ARCHITECT_PUBLIC_URL is an address with no path, such as https://architect.example.com");
-        }
+        let webhook_port = number("ARCHITECT_WEBHOOK_PORT", 1..=u16::MAX, 3002)?;
+        let (public_url, webhook_url) =
+            (address("ARCHITECT_PUBLIC_URL", port)?, address("ARCHITECT_WEBHOOK_URL", webhook_port)?);
         // Set-up puts its own nsjail beside this program, since clients often start it with a short PATH.
         let nsjail = which::which("nsjail")
             .ok()
@@ -93,7 +102,8 @@ impl Settings {
 
         Ok(Self {
             bind: parsed("ARCHITECT_BIND", "an IP address, such as 0.0.0.0")?.unwrap_or(Ipv4Addr::LOCALHOST.into()),
-            webhook_port: number("ARCHITECT_WEBHOOK_PORT", 1..=u16::MAX, 3002)?,
+            reply_within_seconds: number("ARCHITECT_REPLY_WITHIN_SECONDS", 1..=86_400, 45)?,
+            persona: text("ARCHITECT_PERSONA"),
             allowed_hosts: text("ARCHITECT_ALLOWED_HOSTS")
                 .iter()
                 .flat_map(|list| list.split(','))
@@ -111,6 +121,8 @@ impl Settings {
             data_dir,
             port,
             public_url,
+            webhook_port,
+            webhook_url,
             database,
             executable,
         })
@@ -148,6 +160,8 @@ impl Settings {
         };
         let mut services = vec![("127.0.0.1".to_owned(), self.port), ("127.0.0.1".to_owned(), self.webhook_port)];
         services.extend(address_of(self.public_url.as_str(), self.port).filter(|(host, _)| host != "localhost"));
+        services
+            .extend(address_of(self.webhook_url.as_str(), self.webhook_port).filter(|(host, _)| host != "localhost"));
         services.extend(self.nats_url.iter().filter_map(|url| address_of(url, 4222)));
         services.extend(self.database.server());
         services

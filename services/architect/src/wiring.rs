@@ -37,14 +37,22 @@ pub async fn start_runner(settings: &Settings, bus: &Bus) -> Result<architect_sa
     Ok(architect_sandbox_runner::Service::start(runner_options(settings), bus.clone()).await?)
 }
 
-pub async fn start_gateway(settings: &Settings, bus: &Bus) -> Result<architect_gateway::Service> {
-    let (store, key) = open_store(settings).await?;
+pub async fn start_gateway(
+    settings: &Settings,
+    bus: &Bus,
+    (store, key): (Store, MasterKey),
+    takes_work: bool,
+) -> Result<architect_gateway::Service> {
     let options = architect_gateway::Options {
         public_url: settings.public_url.clone(),
         allowed_hosts: settings.allowed_hosts.clone(),
         dashboard_secret: settings.dashboard_secret.clone(),
         audit_max_rows: settings.audit_max_rows,
         run_retention: Duration::from_secs(settings.run_retention_days * 24 * 60 * 60),
+        webhook_url: settings.webhook_url.clone(),
+        reply_within: Duration::from_secs(settings.reply_within_seconds),
+        stdio_persona: settings.persona.clone(),
+        takes_work,
         executable: settings.executable.clone(),
         data_dir: settings.data_dir.clone(),
         off_limits: OffLimits { services: settings.own_services(), paths: settings.own_paths() },

@@ -62,6 +62,10 @@ impl Change<'_> {
         Ok(self.queries.append_audit(&entry, self.context.options.audit_max_rows).await?)
     }
 
+    pub fn holds_a_secret(&self, text: &str) -> bool {
+        self.secrets.redactor.text(text) != text
+    }
+
     /// Free text from a user, made fit to be stored.
     pub fn clean(&self, text: Option<&str>) -> Option<String> {
         text.map(str::trim)

@@ -14,6 +14,7 @@ use architect_model::suggest::did_you_mean;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::Gateway;
@@ -25,6 +26,14 @@ pub struct Context {
     pub actor: Actor,
     /// Fires if the caller no longer wants the answer. Only runs and waits heed it: a change is always finished.
     pub cancelled: CancellationToken,
+    /// Tells a caller who is waiting how its run is getting on.
+    pub(crate) glimpses: Option<watch::Sender<Option<Glimpse>>>,
+}
+
+#[derive(Clone)]
+pub struct Glimpse {
+    pub run_id: String,
+    pub last_log: Option<String>,
 }
 
 impl Deref for Context {
@@ -89,7 +98,7 @@ impl Handlers {
 
 impl Gateway {
     pub fn context(self: &Arc<Self>, actor: Actor) -> Context {
-        Context { gateway: self.clone(), actor, cancelled: CancellationToken::new() }
+        Context { gateway: self.clone(), actor, cancelled: CancellationToken::new(), glimpses: None }
     }
 
     pub fn find_action(name: &str) -> Result<&'static ActionSpec> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use architect_api::Result;
 use architect_model::time::Timestamp;
-use architect_store::{Result, Revision};
+use architect_store::Revision;
 
 use crate::Gateway;
 
@@ -38,10 +39,14 @@ impl Gateway {
             }
         }
         if sweep {
+            let silent_since = Timestamp::now().minus(ABANDONED_AFTER);
+            self.resume_abandoned(silent_since).await?;
             let mut queries = self.store.begin().await?;
-            if queries.close_abandoned_runs(Timestamp::now().minus(ABANDONED_AFTER)).await? > 0 {
+            if queries.close_abandoned_runs(silent_since).await? > 0 {
                 queries.advance(Revision::Runs).await?;
             }
+            queries.delete_ended_jobs().await?;
+            queries.delete_expired_entries().await?;
             queries.delete_runs_before(Timestamp::now().minus(self.options.run_retention)).await?;
             queries.commit().await?;
         }

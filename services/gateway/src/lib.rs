@@ -3,6 +3,7 @@
 //! It must never run a tool's code itself, nor know whether the bus and the database are in this process.
 
 mod actions;
+mod background;
 mod change;
 mod dispatch;
 mod housekeeping;
@@ -11,6 +12,7 @@ mod invoke;
 pub mod mcp;
 mod preview;
 mod recorder;
+mod saved;
 mod tools;
 mod vault;
 
@@ -23,11 +25,14 @@ use architect_bus::{Bus, Subscription};
 use architect_keys::MasterKey;
 use architect_store::Store;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use url::Url;
 
 pub use dispatch::{Context, Reply};
 pub use vault::{KEY_FINGERPRINT_SETTING, has_sealed_values};
+
+const STOPPING_GRACE: Duration = Duration::from_millis(1500);
 
 #[derive(Clone)]
 pub struct Options {
@@ -40,6 +45,14 @@ pub struct Options {
     pub audit_max_rows: u32,
     /// How long the record of a run is kept.
     pub run_retention: Duration,
+    /// Where senders reach the webhook service.
+    pub webhook_url: Url,
+    /// An MCP call that takes longer is answered with the id of its run.
+    pub reply_within: Duration,
+    /// The persona that a stdio client is held to.
+    pub stdio_persona: Option<String>,
+    /// False for a command that ends too soon to take queued runs or webhooks.
+    pub takes_work: bool,
     /// This program, which bundles npm packages and which stdio clients start.
     pub executable: PathBuf,
     pub data_dir: PathBuf,
@@ -60,13 +73,17 @@ pub struct Gateway {
     live_runs: invoke::LiveRuns,
     /// The revision of the tools, as last seen.
     tools_revision: watch::Sender<i64>,
+    stopping: CancellationToken,
+    active_stdio_persona: parking_lot::Mutex<Option<String>>,
 }
 
 /// A gateway with its background work, which stops when this is dropped.
 pub struct Service {
     pub gateway: Arc<Gateway>,
     _subscriptions: Vec<Subscription>,
-    _housekeeping: AbortOnDropHandle<()>,
+    work_subscriptions: Vec<Subscription>,
+    _chores: Vec<AbortOnDropHandle<()>>,
+    queued_runs: TaskTracker,
 }
 
 impl Service {
@@ -80,18 +97,33 @@ impl Service {
             recorder: recorder::Recorder::start(store.clone()),
             live_runs: Default::default(),
             tools_revision: Default::default(),
+            stopping: CancellationToken::new(),
+            active_stdio_persona: Default::default(),
             options,
             store,
             bus,
         });
         let _subscriptions = invoke::serve_runners(&gateway).await?;
-        let _housekeeping = AbortOnDropHandle::new(tokio::spawn(housekeeping::run(gateway.clone())));
-        Ok(Self { gateway, _subscriptions, _housekeeping })
+        let (mut chores, mut work_subscriptions) = (vec![tokio::spawn(housekeeping::run(gateway.clone()))], Vec::new());
+        let queued_runs = TaskTracker::new();
+        if gateway.options.takes_work {
+            let wake = Arc::default();
+            work_subscriptions = background::subscribe(&gateway, Arc::clone(&wake)).await?;
+            queued_runs.spawn(background::work(gateway.clone(), wake, queued_runs.clone()));
+            chores.push(tokio::spawn(background::retest_when_due(gateway.clone())));
+        }
+        let _chores = chores.into_iter().map(AbortOnDropHandle::new).collect();
+        Ok(Self { gateway, _subscriptions, work_subscriptions, _chores, queued_runs })
     }
 
-    /// Cancels the runs that are going, and writes their records and all others that trail their replies.
-    pub async fn stop(self) {
+    /// Gives queued runs a moment to end, cancels all that are still going, and writes the records that trail.
+    pub async fn stop(mut self) {
+        self.work_subscriptions.clear();
+        self.gateway.stopping.cancel();
+        self.queued_runs.close();
+        tokio::time::timeout(STOPPING_GRACE, self.queued_runs.wait()).await.ok();
         self.gateway.live_runs.cancel_all().await;
+        tokio::time::timeout(STOPPING_GRACE, self.queued_runs.wait()).await.ok();
         self.gateway.recorder.flush().await;
     }
 }
@@ -99,5 +131,11 @@ impl Service {
 impl Gateway {
     fn dashboard_link(&self, path: &str) -> String {
         format!("{}/{path}", self.options.public_url.as_str().trim_end_matches('/'))
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.gateway.stopping.cancel();
     }
 }

@@ -78,6 +78,13 @@ async fn write(store: &Store, records: &[RunRecord]) -> Result<()> {
     let mut queries = store.begin().await?;
     queries.save_runs(records).await?;
     queries.count_runs(&counted).await?;
+    let lookups = |outcome: bool| records.iter().filter(|record| record.cache_hit == Some(outcome)).count() as u32;
+    if lookups(true) + lookups(false) > 0 {
+        queries.count_cache_lookups(lookups(true), lookups(false)).await?;
+    }
+    for run in counted.iter().filter(|run| run.source.is_some() || run.trigger == Trigger::Background) {
+        queries.delete_job(&run.id).await?;
+    }
     queries.advance(Revision::Runs).await?;
     queries.commit().await
 }

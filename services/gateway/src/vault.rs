@@ -7,6 +7,8 @@ use architect_api::Result;
 use architect_keys::MasterKey;
 use architect_model::mcp_server::McpServer;
 use architect_model::redact::Redactor;
+use architect_store::entries::StoredWebhook;
+use architect_store::secrets::secret_label;
 use architect_store::{Revision, Store};
 use tokio::sync::Mutex;
 use url::Url;
@@ -15,7 +17,12 @@ use url::Url;
 pub const KEY_FINGERPRINT_SETTING: &str = "master_key_fingerprint";
 
 pub async fn has_sealed_values(store: &Store) -> architect_store::Result<bool> {
-    Ok(!store.read().list_secrets().await?.is_empty() || !store.read().list_mcp_servers().await?.is_empty())
+    let mut queries = store.read();
+    let has_webhook_secrets =
+        queries.list_entries::<StoredWebhook>(None).await?.iter().any(|stored| stored.sealed_secret.is_some());
+    Ok(has_webhook_secrets
+        || !queries.list_secrets().await?.is_empty()
+        || !queries.list_mcp_servers().await?.is_empty())
 }
 
 pub struct Vault {
@@ -32,10 +39,6 @@ pub struct Contents {
     pub redactor: Redactor,
 }
 
-fn secret_label(name: &str) -> String {
-    format!("secret:{name}")
-}
-
 fn mcp_server_label(name: &str) -> String {
     format!("mcp:{name}")
 }
@@ -45,8 +48,12 @@ impl Vault {
         Self { store, key, contents: Mutex::default() }
     }
 
+    pub fn seal(&self, label: &str, value: &str) -> Vec<u8> {
+        self.key.seal(label, value.as_bytes())
+    }
+
     pub fn seal_secret(&self, name: &str, value: &str) -> Vec<u8> {
-        self.key.seal(&secret_label(name), value.as_bytes())
+        self.seal(&secret_label(name), value)
     }
 
     pub fn seal_mcp_server(&self, name: &str, server: &McpServer) -> Vec<u8> {

@@ -71,6 +71,9 @@ enum TokenCommand {
         /// What the audit log calls its holder.
         #[arg(long)]
         name: Option<String>,
+        /// Its holder sees and runs only this persona's tools
+        #[arg(long)]
+        persona: Option<String>,
     },
 }
 
@@ -119,8 +122,8 @@ async fn carry_out(matches: &clap::ArgMatches) -> Result<ExitCode> {
             String::from_utf8(script)?
         }
         Command::Dashboard => as_operator(async |context| Ok(context.create_sign_in_link(operator()).await?)).await?,
-        Command::Token(TokenCommand::Create { role, name }) => {
-            as_operator(async |context| Ok(context.perform(CreateToken { role, name }).await?.token)).await?
+        Command::Token(TokenCommand::Create { role, name, persona }) => {
+            as_operator(async |context| Ok(context.perform(CreateToken { role, name, persona }).await?.token)).await?
         }
         Command::Secret(SecretCommand::Set { name }) => {
             let value = read_secret(&name)?;
@@ -160,7 +163,7 @@ async fn as_operator<T>(work: impl AsyncFnOnce(&Context) -> Result<T>) -> Result
     let settings = Settings::read()?;
     let bus = wiring::connect_bus(&settings).await?;
     let _runner = if settings.nats_url.is_none() { Some(wiring::start_runner(&settings, &bus).await?) } else { None };
-    let service = wiring::start_gateway(&settings, &bus).await?;
+    let service = wiring::start_gateway(&settings, &bus, wiring::open_store(&settings).await?, false).await?;
     let outcome = work(&service.gateway.context(operator())).await;
     service.stop().await;
     outcome

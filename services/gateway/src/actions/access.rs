@@ -12,13 +12,22 @@ use serde_json::json;
 
 use crate::dispatch::Context;
 
-pub async fn create_token(context: Context, CreateToken { role, name }: CreateToken) -> Result<NewToken> {
+pub async fn create_token(context: Context, CreateToken { role, name, persona }: CreateToken) -> Result<NewToken> {
     let name = name.unwrap_or_else(|| format!("{role}-{}", random_hex::<3>()));
     check_label("token", &name).map_err(Error::invalid)?;
+    if let Some(persona) = &persona {
+        context.bind_persona(persona).await?;
+    }
     // The prefix lets secret scanners recognise one.
     let token = format!("architect_{}", random_hex::<32>());
-    let row =
-        TokenRow { name: name.clone(), role, created_by: context.actor.name.clone(), created_at: Timestamp::now() };
+    let row = TokenRow {
+        name: name.clone(),
+        role,
+        persona,
+        active_persona: None,
+        created_by: context.actor.name.clone(),
+        created_at: Timestamp::now(),
+    };
     let mut change = context.begin().await?;
     if !change.insert_token(&row, &sha256_hex(&token)).await? {
         return Err(Error::conflict(format!("A token named {name} exists. Choose another name, or revoke that one.")));
@@ -28,8 +37,13 @@ pub async fn create_token(context: Context, CreateToken { role, name }: CreateTo
 }
 
 pub async fn list_tokens(context: Context, _: ListTokens) -> Result<TokenList> {
-    let summarize =
-        |TokenRow { name, role, created_by, created_at }| TokenSummary { name, role, created_by, created_at };
+    let summarize = |TokenRow { name, role, persona, created_by, created_at, .. }| TokenSummary {
+        name,
+        role,
+        persona,
+        created_by,
+        created_at,
+    };
     Ok(TokenList { tokens: context.store.read().list_tokens().await?.into_iter().map(summarize).collect() })
 }
 
@@ -38,6 +52,7 @@ pub async fn revoke_token(context: Context, RevokeToken { name }: RevokeToken) -
     if !change.delete_token(&name).await? {
         return Err(Error::not_found("There is no such token. See list_tokens."));
     }
+    super::automation::stop_work_of(&mut change, &format!("token:{name}")).await?;
     change.commit_as("token_revoked", None, json!({ "name": name })).await?;
     Ok(Done::new(format!("The token {name} is revoked.")))
 }

@@ -48,6 +48,8 @@ pub async fn create_tool(context: Context, args: CreateTool) -> Result<ToolChang
         returns_schema: args.returns_schema.filter(|schema| !schema.is_empty()).map(Value::Object),
         timeout_ms: args.timeout_ms,
         rate_limit: rate_limit(args.rate_limit_per_minute, args.rate_limit_per_hour),
+        cache: args.cache.filter(|cache| cache.ttl_seconds > 0),
+        retry: args.retry.filter(|retry| retry.max_attempts > 1),
         tests: args.tests.unwrap_or_default(),
     };
     let draft = context.draft(Definition { name: name.clone(), about, behaviour }, None).await?;
@@ -119,6 +121,8 @@ fn updated(definition: &Definition, args: UpdateTool) -> Result<Definition> {
             args.rate_limit_per_minute.or(old.rate_limit.and_then(|limit| limit.per_minute)),
             args.rate_limit_per_hour.or(old.rate_limit.and_then(|limit| limit.per_hour)),
         ),
+        cache: args.cache.or(old.cache).filter(|cache| cache.ttl_seconds > 0),
+        retry: args.retry.or(old.retry).filter(|retry| retry.max_attempts > 1),
         tests: args.tests.unwrap_or(old.tests),
     };
     Ok(Definition { name, about, behaviour })

@@ -14,10 +14,14 @@ const MATCHES_WITH_SCHEMA: usize = 3;
 const GOOD_MATCH: f64 = 0.6;
 
 pub async fn search_tools(context: Context, SearchTools { query, limit }: SearchTools) -> Result<Matches> {
-    let entries = context.library.all().await?;
+    let (entries, reach) = (context.library.all().await?, context.reach().await?);
     let rounded = |number: f64| (number * 100.0).round() / 100.0;
-    let matches =
-        search::rank(&entries, &query).into_iter().take(limit.unwrap_or(10)).enumerate().map(|(place, hit)| Match {
+    let matches = search::rank(&entries, &query)
+        .into_iter()
+        .filter(|hit| reach.includes(&hit.entry.row.name))
+        .take(limit.unwrap_or(10))
+        .enumerate()
+        .map(|(place, hit)| Match {
             tool: hit.entry.summary(),
             score: rounded(hit.score),
             confidence: rounded(hit.confidence),
@@ -48,10 +52,11 @@ pub async fn list_tools(
     context: Context,
     ListTools { active_only, category, tag, limit, offset }: ListTools,
 ) -> Result<ToolList> {
-    let entries = context.library.all().await?;
+    let (entries, reach) = (context.library.all().await?, context.reach().await?);
     let is_wanted = |entry: &&Entry| {
         let about = entry.current().next().map(|tool| &tool.definition().about);
-        (!active_only || entry.live().is_some())
+        reach.includes(&entry.row.name)
+            && (!active_only || entry.live().is_some())
             && category.is_none_or(|wanted| about.is_some_and(|about| about.category == wanted))
             && tag.as_ref().is_none_or(|wanted| {
                 about.is_some_and(|about| about.tags.iter().any(|tag| tag.eq_ignore_ascii_case(wanted)))

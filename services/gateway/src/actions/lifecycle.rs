@@ -40,9 +40,7 @@ pub async fn delete_tool(context: Context, DeleteTool { name, force }: DeleteToo
     context.recorder.flush().await;
     if !force {
         let entries = context.library.all().await?;
-        let callers = entries.iter().filter(|entry| {
-            entry.row.name != name && entry.current().any(|tool| tool.callees().any(|callee| *callee == name))
-        });
+        let callers = entries.iter().filter(|entry| entry.row.name != name && entry.calls(&name));
         let callers: Vec<_> = callers.map(|entry| entry.row.name.as_str()).collect();
         if !callers.is_empty() {
             return Err(Error::conflict(format!(

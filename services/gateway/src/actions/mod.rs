@@ -1,18 +1,27 @@
 //! The handler of each action in the catalog. The dispatcher has already checked the role and parsed the arguments.
 
 mod access;
+mod anomalies;
 mod approvals;
 mod authoring;
+mod automation;
+mod caches;
+mod composition;
 mod find;
 mod lifecycle;
 mod mcp_servers;
+mod personas;
 mod review;
 mod runs;
+mod saved;
+mod schedules;
 mod secrets;
 mod status;
 mod templates;
+mod webhooks;
 
 use crate::dispatch::Handlers;
+pub use composition::map_concurrently;
 
 pub fn handlers() -> Handlers {
     Handlers::default()
@@ -20,6 +29,12 @@ pub fn handlers() -> Handlers {
         .on(access::get_connection)
         .on(access::list_tokens)
         .on(access::revoke_token)
+        .on(anomalies::clear_anomaly)
+        .on(anomalies::get_anomalies)
+        .on(anomalies::get_mutation_context)
+        .on(anomalies::get_mutation_proposals)
+        .on(anomalies::reset_anomaly_baseline)
+        .on(anomalies::run_anomaly_check)
         .on(approvals::approve_tool)
         .on(approvals::grant_approval)
         .on(approvals::list_permissions)
@@ -29,6 +44,21 @@ pub fn handlers() -> Handlers {
         .on(authoring::rollback_tool)
         .on(authoring::update_tool)
         .on(authoring::validate_tool)
+        .on(caches::cache_stats)
+        .on(caches::clear_cache)
+        .on(caches::clear_knowledge_cache)
+        .on(caches::knowledge_cache_stats)
+        .on(composition::batch_execute)
+        .on(composition::create_alias)
+        .on(composition::create_pipeline)
+        .on(composition::delete_alias)
+        .on(composition::delete_pipeline)
+        .on(composition::execute_alias)
+        .on(composition::execute_pipeline)
+        .on(composition::list_aliases)
+        .on(composition::list_pipelines)
+        .on(composition::start_pipeline)
+        .on(composition::stop_pipeline)
         .on(find::get_tool_graph)
         .on(find::get_tool_source)
         .on(find::list_tools)
@@ -44,6 +74,11 @@ pub fn handlers() -> Handlers {
         .on(mcp_servers::add_mcp_server)
         .on(mcp_servers::list_mcp_servers)
         .on(mcp_servers::remove_mcp_server)
+        .on(personas::activate_persona)
+        .on(personas::create_persona)
+        .on(personas::delete_persona)
+        .on(personas::list_personas)
+        .on(personas::update_persona)
         .on(review::list_approval_requests)
         .on(review::review_tool)
         .on(runs::cancel_run)
@@ -52,6 +87,27 @@ pub fn handlers() -> Handlers {
         .on(runs::list_runs)
         .on(runs::repeat_run)
         .on(runs::run_tool)
+        .on(saved::clear_memory)
+        .on(saved::create_prompt)
+        .on(saved::create_resource)
+        .on(saved::delete_memory)
+        .on(saved::delete_prompt)
+        .on(saved::delete_resource)
+        .on(saved::get_memory)
+        .on(saved::get_resource)
+        .on(saved::list_memory)
+        .on(saved::list_prompts)
+        .on(saved::list_resources)
+        .on(saved::render_prompt)
+        .on(saved::set_memory)
+        .on(schedules::create_schedule)
+        .on(schedules::delete_schedule)
+        .on(schedules::list_schedules)
+        .on(schedules::pause_schedule)
+        .on(schedules::preview_schedule)
+        .on(schedules::resume_schedule)
+        .on(schedules::run_schedule)
+        .on(schedules::update_schedule)
         .on(secrets::delete_secret)
         .on(secrets::get_secret)
         .on(secrets::list_secrets)
@@ -63,6 +119,9 @@ pub fn handlers() -> Handlers {
         .on(status::get_tool_stats)
         .on(templates::create_from_template)
         .on(templates::list_templates)
+        .on(webhooks::create_webhook)
+        .on(webhooks::delete_webhook)
+        .on(webhooks::list_webhooks)
 }
 
 /// The tools whose latest or live version has grants that pass `uses`.

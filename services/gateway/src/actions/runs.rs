@@ -1,59 +1,76 @@
 //! Running tools and scripts, and reading the records of runs.
 
+use std::sync::Arc;
+
 use architect_api::actions::Done;
+use architect_api::actions::composition::ExecutePipeline;
 use architect_api::actions::runs::*;
 use architect_api::sandbox::Cancel;
 use architect_api::{Error, Result};
+use architect_model::automation::{Job, Runnable};
 use architect_model::definition::{About, Behaviour, Category, Definition, check_timeout};
-use architect_model::limits::{LOG_PREVIEW_BYTES, RESULT_PREVIEW_BYTES};
-use architect_model::run::{RunRecord, RunStatus};
+use architect_model::limits::{LOG_PREVIEW_BYTES, PARAMS_BYTES, RESULT_PREVIEW_BYTES, check_size};
+use architect_model::run::{RunRecord, Trigger};
 use architect_model::time::Timestamp;
 use architect_model::version::{Pins, ToolVersion};
+use architect_store::Revision;
 use architect_store::runs::RunFilter;
 use serde_json::{Value, json};
 
 use crate::dispatch::Context;
-use crate::invoke::{SCRIPT_NAME, Target};
+use crate::invoke::{Launch, SCRIPT_NAME, Target};
 use crate::preview;
 use crate::tools::{Prepared, Tool};
 
 const MAX_LISTED: u32 = 1000;
 
-pub async fn run_tool(context: Context, RunTool { name, params }: RunTool) -> Result<RunOutcome> {
-    Ok(context.invoke(Target::Named(&name), params.into()).await?.outcome)
+pub async fn run_tool(context: Context, RunTool { name, params, background }: RunTool) -> Result<RunOutcome> {
+    if !background {
+        return Ok(context.invoke(Target::Named(&name), params.into(), Launch::default()).await?.outcome);
+    }
+    context.runnable_version(&name).await?;
+    check_size("The params", json!(params).to_string().len(), PARAMS_BYTES).map_err(Error::invalid)?;
+    context.enqueue(&Job::new(Runnable::Tool(name), params, context.actor.clone(), Trigger::Background, None)).await
 }
 
 pub async fn execute_code(
     context: Context,
     ExecuteCode { code, params, timeout_ms }: ExecuteCode,
 ) -> Result<RunOutcome> {
-    check_timeout(timeout_ms).map_err(Error::invalid)?;
-    let behaviour = Behaviour { code, schema: json!({}), timeout_ms, ..Behaviour::default() };
-    let prepared = Prepared::of(&behaviour).await.map_err(Error::invalid)?;
-    let about = About { description: String::new(), category: Category::Other, tags: Vec::new(), author: None };
-    let version = ToolVersion {
-        number: 0,
-        definition: Definition { name: SCRIPT_NAME.into(), about, behaviour },
-        pins: Pins { bundle: context.resolve_packages(&prepared.compiled, None).await?, ..Pins::default() },
-        digest: String::new(),
-        created_at: Timestamp::now(),
-        created_by: context.actor.name.clone(),
-    };
-    Ok(context.invoke(Target::Script(Tool::new(version, Some(prepared))), params.into()).await?.outcome)
+    let script = context.script(code, timeout_ms).await?;
+    Ok(context.invoke(Target::Script(script), params.into(), Launch::default()).await?.outcome)
 }
 
-async fn find_run(context: &Context, id: &str) -> Result<RunRecord> {
-    context.recorder.flush().await;
-    context
-        .store
-        .read()
-        .find_run(id.trim())
-        .await?
-        .ok_or_else(|| Error::not_found("There is no run with that id. See list_runs."))
+impl Context {
+    /// Code as a tool that is stored nowhere and has no capabilities.
+    pub(crate) async fn script(&self, code: String, timeout_ms: Option<u64>) -> Result<Arc<Tool>> {
+        check_timeout(timeout_ms).map_err(Error::invalid)?;
+        let behaviour = Behaviour { code, schema: json!({}), timeout_ms, ..Behaviour::default() };
+        let prepared = Prepared::of(&behaviour).await.map_err(Error::invalid)?;
+        let about = About { description: String::new(), category: Category::Other, tags: Vec::new(), author: None };
+        let version = ToolVersion {
+            number: 0,
+            definition: Definition { name: SCRIPT_NAME.into(), about, behaviour },
+            pins: Pins { bundle: self.resolve_packages(&prepared.compiled, None).await?, ..Pins::default() },
+            digest: String::new(),
+            created_at: Timestamp::now(),
+            created_by: self.actor.name.clone(),
+        };
+        Ok(Tool::new(version, Some(prepared)))
+    }
+
+    pub(crate) async fn find_run(&self, id: &str) -> Result<RunRecord> {
+        self.recorder.flush().await;
+        self.store
+            .read()
+            .find_run(id.trim())
+            .await?
+            .ok_or_else(|| Error::not_found("There is no run with that id. See list_runs."))
+    }
 }
 
 pub async fn repeat_run(context: Context, RepeatRun { id }: RepeatRun) -> Result<RunOutcome> {
-    let record = find_run(&context, &id).await?;
+    let record = context.find_run(&id).await?;
     if record.code.iter().chain([&record.params]).any(|text| text.contains("[REDACTED:")) {
         return Err(Error::invalid(
             "That run's params held a secret, which was not recorded. Run the tool with them yourself.",
@@ -63,19 +80,29 @@ pub async fn repeat_run(context: Context, RepeatRun { id }: RepeatRun) -> Result
         .map_err(|_| Error::conflict("That run's params were not recorded, since it has not ended."))?;
     match record.code {
         Some(code) => execute_code(context, ExecuteCode { code, params, timeout_ms: None }).await,
-        None => run_tool(context, RunTool { name: record.summary.tool_name, params }).await,
+        None => match record.summary.tool_name.strip_prefix("pipeline:") {
+            Some(name) => {
+                super::composition::execute_pipeline(
+                    context,
+                    ExecutePipeline { name: name.into(), input: params, background: false },
+                )
+                .await
+            }
+            None => run_tool(context, RunTool { name: record.summary.tool_name, params, background: false }).await,
+        },
     }
 }
 
 pub async fn list_runs(
     context: Context,
-    ListRuns { tool_name, status, trigger, before, limit }: ListRuns,
+    ListRuns { tool_name, status, trigger, source, before, limit }: ListRuns,
 ) -> Result<RunList> {
     context.recorder.flush().await;
     let filter = RunFilter {
         tool_name: tool_name.as_deref(),
         status,
         trigger,
+        source: source.as_deref(),
         before: before.as_deref(),
         ..RunFilter::default()
     };
@@ -83,7 +110,7 @@ pub async fn list_runs(
 }
 
 pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: GetRun) -> Result<RunDetail> {
-    let RunRecord { summary, params, result, failure, activity, code } = find_run(&context, &id).await?;
+    let RunRecord { summary, params, result, failure, activity, code, .. } = context.find_run(&id).await?;
     let mut detail = RunDetail {
         summary,
         page: None,
@@ -93,6 +120,7 @@ pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: G
         logs: None,
         requests: None,
         calls: None,
+        steps: None,
         code: None,
         cut: None,
     };
@@ -133,6 +161,7 @@ pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: G
         logs: Some(logs),
         requests: Some(requests),
         calls: Some(calls),
+        steps: Some(activity.steps).filter(|steps| !steps.is_empty()),
         cut: Some(cut).filter(|cut| !cut.is_empty()),
         ..detail
     })
@@ -145,11 +174,12 @@ fn page_of(text: &str, offset: usize, bytes: usize) -> Page {
 }
 
 pub async fn cancel_run(context: Context, CancelRun { id }: CancelRun) -> Result<Done> {
-    let run = find_run(&context, &id).await?.summary;
+    let run = context.find_run(&id).await?.summary;
     let mut change = context.begin().await?;
-    if run.status != RunStatus::Running || !change.request_cancel(&run.id).await? {
+    if change.cancel_queued(Some(&run.id), None).await? == 0 && !change.request_cancel(&run.id).await? {
         return Err(Error::conflict("That run has ended already."));
     }
+    change.advance(Revision::Runs).await?;
     change.commit_as("run_cancelled", Some(&run.tool_name), json!({ "run_id": run.id })).await?;
     // The row reaches its gateway in any case. These are quicker.
     if !context.live_runs.cancel(&run.id) {

@@ -39,7 +39,7 @@ fn table() -> Vec<Route> {
         ),
         ("delete", "/session", "Signs the browser out.", delete(auth::sign_out)),
     ];
-    own.into_iter().chain(original::table()).collect()
+    own.into_iter().chain(original::table()).chain(super::original_saved::table()).collect()
 }
 
 pub fn routes() -> Router<Arc<Gateway>> {

@@ -69,7 +69,11 @@ impl Gateway {
             .find_token(&hash)
             .await?
             .ok_or_else(|| unauthenticated("That token is not valid, or was revoked."))?;
-        Ok(SignIn { actor: Actor::new(format!("token:{}", row.name), row.role), token_name: Some(row.name) })
+        let personas = row.persona.into_iter().chain(row.active_persona).collect();
+        Ok(SignIn {
+            actor: Actor { personas, ..Actor::new(format!("token:{}", row.name), row.role) },
+            token_name: Some(row.name),
+        })
     }
 
     /// Named for the port, so that two servers on one host do not sign each other out.

@@ -6,6 +6,7 @@ mod dashboard;
 mod guard;
 mod mcp;
 mod original;
+mod original_saved;
 
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use architect_api::actions::find::{GetToolSource, ListTools, ToolSource};
-use architect_api::actions::{approvals, runs, secrets, status, tools};
+use architect_api::actions::{approvals, automation, composition, runs, secrets, status, tools, upkeep};
 use architect_api::catalog::Action;
 use architect_api::{Error, arguments};
 use architect_model::original::capability_object;
@@ -35,7 +35,7 @@ pub fn table() -> [Route; 12] {
 }
 
 impl Context {
-    async fn perform_raw<A: Action>(&self, args: Value) -> Result<A::Output> {
+    pub(super) async fn perform_raw<A: Action>(&self, args: Value) -> Result<A::Output> {
         Ok(self.perform(arguments::parse::<A>(args, &A::SPEC.args_schema())?).await?)
     }
 
@@ -49,7 +49,7 @@ impl Context {
     }
 
     /// The original leaves out what is not set.
-    async fn respond(&self, mut value: Value) -> Result<Response> {
+    pub(super) async fn respond(&self, mut value: Value) -> Result<Response> {
         let objects = match &mut value {
             Value::Array(items) => items.as_mut_slice(),
             other => std::slice::from_mut(other),
@@ -75,6 +75,12 @@ async fn overview(context: Context) -> Result<Response> {
         "totalCalls": total(|tool| tool.total_calls),
         "totalSuccess": total(|tool| tool.successful_calls),
         "totalFailed": total(|tool| tool.failed_calls),
+        "cacheHitRate": context.perform(upkeep::CacheStats {}).await?.hit_rate,
+        "schedulesCount": context.perform(automation::ListSchedules { limit: Some(0), offset: None }).await?.total,
+        "webhooksCount": context.perform(automation::ListWebhooks {}).await?.webhooks.len(),
+        "pipelinesCount": context.perform(composition::ListPipelines {}).await?.pipelines.len(),
+        "aliasesCount": context.perform(composition::ListAliases {}).await?.aliases.len(),
+        "anomaliesCount": context.perform(upkeep::GetAnomalies {}).await?.anomalies.len(),
     });
     context.respond(totals).await
 }
@@ -108,6 +114,8 @@ fn definition_of(source: ToolSource) -> Value {
         "author": about.author,
         "createdAt": source.created_at,
         "updatedAt": source.updated_at,
+        "cache": behaviour.cache,
+        "retry": behaviour.retry,
         "deprecated": source.deprecated.map(|_| true),
         "rateLimit": behaviour.rate_limit.map(|limit| json!({ "maxCallsPerMinute": limit.per_minute, "maxCallsPerHour": limit.per_hour })),
         "tests": Some(behaviour.tests).filter(|tests| !tests.is_empty()),

@@ -8,8 +8,8 @@ use architect_bus::{Delivery, Subscription};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Target;
 use super::live::LiveRun;
+use super::{Launch, Target};
 use crate::Gateway;
 
 pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, architect_bus::Error> {
@@ -62,12 +62,14 @@ async fn call_tool(caller: &LiveRun, name: &str, params: Value) -> Result<Box<Ra
         shared = caller.tree.branches.acquire() => shared,
     };
     let ran =
-        caller.context.invoke(Target::Callee { name, caller }, params).await.map_err(|error| match error.code {
-            ErrorCode::NeedsMock => {
-                Refusal::unmocked(&error.message, json!({ "tools": [{ "name": name, "result": {} }] }))
+        caller.context.invoke(Target::Callee { name, caller }, params, Launch::default()).await.map_err(|error| {
+            match error.code {
+                ErrorCode::NeedsMock => {
+                    Refusal::unmocked(&error.message, json!({ "tools": [{ "name": name, "result": {} }] }))
+                }
+                ErrorCode::Forbidden => Refusal::denied(error),
+                _ => Refusal::failed(error),
             }
-            ErrorCode::Forbidden => Refusal::denied(error),
-            _ => Refusal::failed(error),
         })?;
     ran.outcome
         .result

@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use architect_api::sandbox::{Cancel, HEARTBEAT, Run, RunFailure, RunReply};
 use architect_bus::Error as BusError;
-use architect_model::run::{Activity, FailureKind, RunRecord, Trigger};
+use architect_model::run::{Activity, FailureKind, Trigger};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, watch};
 
+use tokio_util::sync::CancellationToken;
+
+use super::Recording;
 use super::rights::{Admitted, Tree};
-use super::{milliseconds, redacted};
 use crate::dispatch::Context;
 use crate::tools::Tool;
 
@@ -22,9 +24,6 @@ const MISSED_HEARTBEATS: u32 = 5;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(120);
 /// Between tries, when no runner can take the run. Nothing has run yet, so trying again is safe.
 const PAUSES_MS: [u64; 7] = [0, 5, 20, 75, 200, 700, 2000];
-
-/// Larger params are recorded only at the end, not again with each new log line.
-const LARGE_PARAMS_BYTES: usize = 32 * 1024;
 
 pub struct LiveRun {
     pub id: String,
@@ -42,25 +41,37 @@ pub struct LiveRun {
 }
 
 #[derive(Default)]
-pub struct LiveRuns(Mutex<HashMap<String, Arc<LiveRun>>>);
+pub struct LiveRuns {
+    on_runners: Mutex<HashMap<String, Arc<LiveRun>>>,
+    /// Pipelines, batches and runs between two tries are here too.
+    cancellable: Mutex<HashMap<String, CancellationToken>>,
+}
 
 impl LiveRuns {
     pub fn get(&self, id: &str) -> Option<Arc<LiveRun>> {
-        self.0.lock().get(id).cloned()
+        self.on_runners.lock().get(id).cloned()
+    }
+
+    pub(super) fn remember(&self, id: &str, cancelled: CancellationToken) {
+        self.cancellable.lock().insert(id.into(), cancelled);
+    }
+
+    pub(super) fn forget(&self, id: &str) {
+        self.cancellable.lock().remove(id);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.lock().is_empty()
+        self.cancellable.lock().is_empty()
     }
 
     pub fn cancel(&self, id: &str) -> bool {
-        self.get(id).inspect(|run| run.context.cancelled.cancel()).is_some()
+        self.cancellable.lock().get(id).inspect(|cancelled| cancelled.cancel()).is_some()
     }
 
     /// Waits a moment for them to end.
     pub async fn cancel_all(&self) {
         for _ in 0..100 {
-            if self.0.lock().values().inspect(|run| run.context.cancelled.cancel()).count() == 0 {
+            if self.cancellable.lock().values().inspect(|cancelled| cancelled.cancel()).count() == 0 {
                 return;
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -70,73 +81,68 @@ impl LiveRuns {
 
 type Finished = (Result<Box<RawValue>, RunFailure>, Option<Activity>);
 
-impl Context {
-    /// Keeps `record` up to date, and writes it while a slow run is going.
-    pub(super) async fn run_on_a_runner(
-        &self,
-        run: Run,
-        admitted: &Admitted<'_>,
-        record: &mut RunRecord,
-        clock: Instant,
-    ) -> Result<Box<RawValue>, RunFailure> {
-        let cancelled = self.cancelled.child_token();
-        let _end_callees = cancelled.clone().drop_guard();
-        let (news, mut heard) = watch::channel(Activity::default());
-        let live = LiveRun {
-            id: run.id.clone(),
-            tool: admitted.tool.clone(),
-            is_script: admitted.trigger == Trigger::Script,
-            tree: admitted.tree.clone(),
-            chain: admitted.chain.clone(),
-            pinned_by: admitted.pinned_by.clone(),
-            context: Context { cancelled: cancelled.clone(), ..self.clone() },
-            own_branch: Semaphore::new(1),
-            news,
-        };
-        self.live_runs.0.lock().insert(run.id.clone(), Arc::new(live));
+/// Keeps the record up to date, and writes it while a slow run is going.
+pub(super) async fn run_on_a_runner(
+    run: &Run,
+    admitted: &Admitted<'_>,
+    recording: &mut Recording,
+) -> Result<Box<RawValue>, RunFailure> {
+    let context = recording.context.clone();
+    let cancelled = context.cancelled.child_token();
+    let _end_callees = cancelled.clone().drop_guard();
+    let (news, mut heard) = watch::channel(Activity::default());
+    let live = LiveRun {
+        id: run.id.clone(),
+        tool: admitted.tool.clone(),
+        is_script: admitted.trigger == Trigger::Script,
+        tree: admitted.tree.clone(),
+        chain: admitted.chain.clone(),
+        pinned_by: admitted.pinned_by.clone(),
+        context: Context { cancelled: cancelled.clone(), ..context.clone() },
+        own_branch: Semaphore::new(1),
+        news,
+    };
+    context.live_runs.on_runners.lock().insert(run.id.clone(), Arc::new(live));
 
-        let cancel = async || self.bus.publish(None, &Cancel { run_id: run.id.clone() }).await;
-        let (mut finished, mut cancel_sent) = (std::pin::pin!(self.send_to_runner(&run)), false);
-        let (result, activity) = loop {
-            tokio::select! {
-                biased;
-                finished = &mut finished => break finished,
-                () = cancelled.cancelled(), if !cancel_sent => {
-                    cancel().await;
-                    cancel_sent = true;
-                }
-                Ok(()) = heard.changed() => {
-                    let activity = heard.borrow_and_update().clone();
-                    record.activity = redacted(activity, &admitted.secrets.redactor);
-                    record.summary.duration_ms = milliseconds(clock.elapsed());
-                    let params = if record.params.len() > LARGE_PARAMS_BYTES { "null".into() } else { record.params.clone() };
-                    let RunRecord { summary, activity, code, .. } = &*record;
-                    self.recorder.record(RunRecord { summary: summary.clone(), params, result: None, failure: None, activity: activity.clone(), code: code.clone() }).await;
-                    // A cancellation can overtake the run that it is for.
-                    cancel_sent = false;
-                }
-                () = tokio::time::sleep(HEARTBEAT * MISSED_HEARTBEATS) => {
-                    cancel().await;
-                    break (Err(outcome_unknown("its runner stopped answering")), None);
-                }
-            }
-        };
-        self.live_runs.0.lock().remove(&run.id);
-        if let Some(activity) = activity {
-            record.activity = redacted(activity, &admitted.secrets.redactor);
-        }
-        result
+    let cancel = async || context.bus.publish(None, &Cancel { run_id: run.id.clone() }).await;
+    let (mut finished, mut cancel_sent) = (std::pin::pin!(context.send_to_runner(run)), false);
+    let (result, activity) = loop {
+        tokio::select! {
+                        biased;
+                        finished = &mut finished => break finished,
+                        () = cancelled.cancelled(), if !cancel_sent => {
+                            cancel().await;
+                            cancel_sent = true;
+                        }
+                        Ok(()) = heard.changed() => {
+                            let activity = heard.borrow_and_update().clone();
+        recording.set_activity(activity); recording.report().await;
+                            // A cancellation can overtake the run that it is for.
+                            cancel_sent = false;
+                        }
+                        () = tokio::time::sleep(HEARTBEAT * MISSED_HEARTBEATS) => {
+                            cancel().await;
+                            break (Err(outcome_unknown("its runner stopped answering")), None);
+                        }
+                    }
+    };
+    context.live_runs.on_runners.lock().remove(&run.id);
+    if let Some(activity) = activity {
+        recording.set_activity(activity);
     }
+    result
+}
 
+impl Context {
     async fn send_to_runner(&self, run: &Run) -> Finished {
-        let unavailable = |message: &str| (Err(RunFailure::new(FailureKind::Unavailable, message)), None);
+        let not_run = |kind, message: &str| (Err(RunFailure::new(kind, message)), None);
         let mut obstacle = "";
         for pause_ms in PAUSES_MS {
             if pause_ms > 0 {
                 tokio::time::sleep(Duration::from_millis(pause_ms)).await;
             }
             if self.cancelled.is_cancelled() {
-                return (Err(RunFailure::new(FailureKind::Cancelled, "The run was cancelled.")), None);
+                return not_run(FailureKind::Cancelled, "The run was cancelled.");
             }
             obstacle = match self.bus.request(None, run, Duration::from_millis(run.timeout_ms) + QUEUE_PATIENCE).await {
                 Ok(RunReply::Finished { result, activity }) => return (result, Some(activity)),
@@ -146,11 +152,13 @@ impl Context {
                 Err(BusError::NoResponder(_)) => {
                     "No sandbox runner is connected, so the tool did not run. Start one: architect serve sandbox-runner"
                 }
-                Err(error @ BusError::TooLarge(_)) => return unavailable(&format!("The tool did not run: {error}.")),
+                Err(error @ BusError::TooLarge(_)) => {
+                    return not_run(FailureKind::Unavailable, &format!("The tool did not run: {error}."));
+                }
                 Err(error) => return (Err(outcome_unknown(&error.to_string())), None),
             };
         }
-        unavailable(obstacle)
+        not_run(FailureKind::NoRunner, obstacle)
     }
 }
 

@@ -1,33 +1,30 @@
-//! The one path by which a tool runs, whatever asked for it: check rights, validate, limit, run, redact, record.
+//! The one path by which a tool runs, whatever asked for it: check rights, validate, limit, cache, run, redact, record.
 
 mod callbacks;
 mod live;
+mod policies;
+mod recording;
 mod rights;
 mod state;
 
-use std::time::{Duration, Instant};
-
-use architect_api::Result;
 use architect_api::actions::runs::RunOutcome;
-use architect_api::sandbox::{Run, RunFailure};
-use architect_model::definition::RateLimit;
-use architect_model::limits::{KIB, PARAMS_BYTES, check_size};
-use architect_model::redact::Redactor;
-use architect_model::run::{Activity, Failure, FailureKind, RunRecord, RunStatus, RunSummary, Trigger, Verdict};
-use architect_model::shorten;
-use architect_model::time::Timestamp;
+use architect_api::sandbox::Run;
+use architect_api::{Error, Result};
+use architect_model::limits::{PARAMS_BYTES, check_size};
+use architect_model::run::{Failure, FailureKind, Trigger, Verdict};
+use architect_model::schema::Unstring;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 pub use callbacks::serve_runners;
 pub use live::LiveRuns;
+pub use recording::{Launch, Recording};
 pub use rights::{SCRIPT_NAME, Target};
 
 use crate::dispatch::Context;
 use crate::tools::Prepared;
+use policies::CacheSlot;
 use rights::Admitted;
-
-const PREVIEW_BYTES: usize = 200;
 
 pub struct Ran {
     /// Redacted, and whole.
@@ -37,138 +34,125 @@ pub struct Ran {
 }
 
 impl Context {
-    /// An error means that nothing was run or recorded. Once a caller is admitted, all that follows is an outcome.
-    pub async fn invoke(&self, target: Target<'_>, mut params: Value) -> Result<Ran> {
-        let (clock, started_at) = (Instant::now(), Timestamp::now());
+    /// An error means that nothing was run or recorded. Once a caller is admitted, all that follows is an outcome,
+    /// except that a queued run for which there is no runner is left to be queued again.
+    pub async fn invoke(&self, target: Target<'_>, mut params: Value, launch: Launch) -> Result<Ran> {
         let admitted = self.admit_caller(target).await?;
-        let (tool, redactor) = (&admitted.tool, &admitted.secrets.redactor);
+        let (tool, mut notes) = (&admitted.tool, admitted.notes.clone());
         let prepared = tool.prepared().await.map_err(|reason| crate::tools::quarantined(tool.name(), &reason))?;
-
-        let validity = prepared.params.prepare_params(&mut params);
-        let params = to_raw_value(&params).expect("params are plain JSON");
-        check_size("The params", params.get().len(), PARAMS_BYTES).map_err(architect_api::Error::invalid)?;
-        let mut record = RunRecord {
-            summary: RunSummary {
-                id: uuid::Uuid::now_v7().to_string(),
-                tool_name: tool.name().into(),
-                version: tool.version.number,
-                trigger: admitted.trigger,
-                actor: self.actor.name.clone(),
-                parent_id: admitted.parent_id.clone(),
-                status: RunStatus::Running,
-                started_at,
-                duration_ms: 0.0,
-                preview: String::new(),
-            },
-            params: redactor.json_text(params.get().into()),
-            result: None,
-            failure: None,
-            activity: Activity::default(),
-            code: (admitted.trigger == Trigger::Script).then(|| redactor.text(&tool.behaviour().code).into()),
+        let launch = Launch {
+            trigger: launch.trigger.or(Some(admitted.trigger)),
+            parent_id: admitted.parent_id.clone().or(launch.parent_id),
+            ..launch
         };
 
+        let is_all_text =
+            launch.parent_id.is_none() && launch.request.as_ref().is_some_and(|request| request.has_text_params);
+        let validity = prepared.params.prepare_params(
+            &mut params,
+            if is_all_text { Unstring::NumbersAndFlagsToo } else { Unstring::ObjectsAndArrays },
+        );
+        let cache = CacheSlot::of(&admitted, &launch, &params);
+        let params = to_raw_value(&params).expect("params are plain JSON");
+        check_size("The params", params.get().len(), PARAMS_BYTES).map_err(Error::invalid)?;
+        let mut recording =
+            Recording::start(self, tool.name(), tool.version.number, &launch, params.get(), admitted.secrets.clone());
+        recording.record.code = (admitted.trigger == Trigger::Script)
+            .then(|| admitted.secrets.redactor.text(&tool.behaviour().code).into());
+
         let refusal = match validity {
-            Err(problems) => Some(RunFailure::new(
+            Err(problems) => Some(Failure::new(
                 FailureKind::InvalidParams,
                 format!("Invalid params for '{}': {problems}", tool.name()),
             )),
             Ok(()) => self.check_rate_limit(&admitted).await?,
         };
-        let result = match refusal {
-            Some(refusal) => Err(refusal),
-            None => {
-                let run = Run {
-                    id: record.summary.id.clone(),
-                    gateway: self.replica.clone(),
-                    nested: admitted.parent_id.is_some(),
-                    script: prepared.compiled.script.clone(),
-                    bundle: tool.version.pins.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
-                    params,
-                    timeout_ms: admitted.timeout_ms,
-                    grants: tool.grants.clone(),
-                    rights: self.rights_for(&admitted),
-                };
-                self.run_on_a_runner(run, &admitted, &mut record, clock)
-                    .await
-                    .and_then(|result| check_result(result, prepared))
+        let cached = match cache.as_ref().filter(|_| refusal.is_none()) {
+            Some(slot) => Some(slot.read(self).await?),
+            None => None,
+        };
+        recording.record.cache_hit = cached.as_ref().map(Option::is_some);
+        let is_cache_miss = recording.record.cache_hit == Some(false);
+        let result = match (refusal, cached.flatten()) {
+            (Some(refusal), _) => Err(refusal),
+            (None, Some(json)) => {
+                notes.push("(cached)".into());
+                Ok(json)
+            }
+            (None, None) => {
+                self.run_with_retries(&admitted, prepared, &launch, params, &mut recording, &mut notes).await
             }
         };
-
-        match result {
-            Ok(json) => record.result = Some(redactor.json_text(Box::<str>::from(json).into())),
-            Err(failure) => record.failure = Some(explain(failure, prepared, redactor)),
+        if let Some(failure) =
+            result.as_ref().err().filter(|failure| failure.kind == FailureKind::NoRunner && launch.queued_as.is_some())
+        {
+            return Err(Error::unavailable(failure));
         }
-        let RunRecord { summary, result, failure, activity, .. } = &mut record;
-        summary.duration_ms = milliseconds(clock.elapsed());
-        summary.status = failure.as_ref().map_or(RunStatus::Succeeded, Failure::status);
-        summary.preview = shorten(
-            failure.as_ref().map(|failure| &failure.message).or(result.as_ref()).map_or("", String::as_str),
-            PREVIEW_BYTES,
-        );
-        let ran = Ran {
-            met_no_mock: activity.requests.iter().any(|request| request.verdict == Verdict::Unmocked),
-            outcome: RunOutcome {
-                run_id: summary.id.clone(),
-                result: result.clone().and_then(|json| RawValue::from_string(json).ok()),
-                failure: failure.clone(),
-                logs: activity.logs.clone(),
-                duration_ms: summary.duration_ms,
-                notes: admitted.notes.clone(),
-            },
+
+        let met_no_mock = recording.record.activity.requests.iter().any(|request| request.verdict == Verdict::Unmocked);
+        let outcome = recording.finish(result, notes).await;
+        if let Some((slot, result)) = cache.filter(|_| is_cache_miss).zip(outcome.result.as_ref()) {
+            slot.write(self, result).await;
+        }
+        Ok(Ran { outcome, met_no_mock })
+    }
+
+    async fn run_with_retries(
+        &self,
+        admitted: &Admitted<'_>,
+        prepared: &Prepared,
+        launch: &Launch,
+        params: Box<RawValue>,
+        recording: &mut Recording,
+        notes: &mut Vec<String>,
+    ) -> std::result::Result<String, Failure> {
+        let tool = &admitted.tool;
+        let run = Run {
+            id: recording.id().clone(),
+            gateway: self.replica.clone(),
+            nested: admitted.parent_id.is_some(),
+            script: prepared.compiled.script.clone(),
+            bundle: tool.version.pins.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
+            params,
+            request: launch.request.clone(),
+            timeout_ms: admitted.timeout_ms,
+            grants: tool.grants.clone(),
+            rights: self.rights_for(admitted),
         };
-        self.recorder.record(record).await;
-        Ok(ran)
-    }
-
-    /// Counted in the database, so that it holds across replicas and restarts.
-    async fn check_rate_limit(&self, admitted: &Admitted<'_>) -> Result<Option<RunFailure>> {
-        // Tests count only where an agent could use them to repeat real effects.
-        let has_effects =
-            admitted.tree.has_real_rights && admitted.tool.version.needs_approval() && !self.actor.is_person();
-        let limit = admitted.tool.behaviour().rate_limit.filter(|_| admitted.trigger != Trigger::Test || has_effects);
-        let Some(RateLimit { per_minute, per_hour }) = limit else { return Ok(None) };
-        let limits = [(60_000, per_minute, "a minute"), (3_600_000, per_hour, "an hour")];
-        let windows: Vec<_> = limits.iter().filter_map(|(window_ms, calls, _)| Some((*window_ms, (*calls)?))).collect();
-        let mut queries = self.store.begin().await?;
-        let retry_at = queries.admit_call(admitted.tool.name(), &windows, Timestamp::now()).await?;
-        queries.commit().await?;
-        Ok(retry_at.map(|retry_at| {
-            let allowed: Vec<_> =
-                limits.iter().filter_map(|(_, calls, window)| Some(format!("{} calls {window}", (*calls)?))).collect();
-            let seconds = (retry_at.0 - Timestamp::now().0) / 1000 + 1;
-            let message = format!(
-                "Rate limit: '{}' allows {}. Try again in {seconds} s.",
-                admitted.tool.name(),
-                allowed.join(" and ")
-            );
-            RunFailure::new(FailureKind::RateLimit, message)
-        }))
+        let retry = tool.behaviour().retry.filter(|_| admitted.trigger != Trigger::Test);
+        for attempt in 1.. {
+            let failure = match live::run_on_a_runner(&run, admitted, recording).await {
+                Ok(result) => match check_result(result, prepared) {
+                    Ok(json) => return Ok(json),
+                    Err(failure) => failure,
+                },
+                Err(thrown) => Failure {
+                    location: prepared.compiled.locate(&thrown.stack),
+                    ..Failure::new(thrown.kind, thrown.message)
+                },
+            };
+            let Some(pause) = retry.and_then(|retry| retry.pause_after(attempt, &failure)) else { return Err(failure) };
+            let cancelled = recording.context.cancelled.clone();
+            recording.report_during(cancelled.run_until_cancelled(tokio::time::sleep(pause)), || None).await;
+            // Each try is a run, and a revocation holds from the next run.
+            if !self.is_still_cleared(tool).await.unwrap_or(false) {
+                return Err(failure);
+            }
+            let message = architect_model::shorten(&admitted.secrets.redactor.text(&failure.message), 200);
+            notes.push(format!("Attempt {attempt} failed: {message}"));
+        }
+        unreachable!("the attempts are limited")
     }
 }
 
-fn milliseconds(span: Duration) -> f64 {
-    span.as_micros() as f64 / 1000.0
-}
-
-fn check_result(result: Box<RawValue>, prepared: &Prepared) -> std::result::Result<Box<RawValue>, RunFailure> {
-    let Some(validator) = &prepared.result else { return Ok(result) };
-    let checked = serde_json::from_str(result.get())
-        .map_err(|error| error.to_string())
-        .and_then(|value| validator.check("result", &value));
-    checked.map(|()| result).map_err(|problems| {
-        RunFailure::new(FailureKind::InvalidResult, format!("The result does not match returns_schema: {problems}"))
-    })
-}
-
-/// Each text is redacted before it is cut, so that a cut cannot leave part of a secret unrecognised.
-fn explain(failure: RunFailure, prepared: &Prepared, redactor: &Redactor) -> Failure {
-    let mut location = prepared.compiled.locate(&failure.stack);
-    location.iter_mut().for_each(|location| redactor.in_place(&mut location.source_line));
-    Failure { kind: failure.kind, message: shorten(&redactor.text(&failure.message), 8 * KIB), location }
-}
-
-fn redacted(mut activity: Activity, redactor: &Redactor) -> Activity {
-    activity.logs.iter_mut().for_each(|line| *line = shorten(&redactor.text(line), 16 * KIB));
-    activity.requests.iter_mut().for_each(|request| request.target = shorten(&redactor.text(&request.target), 500));
-    activity
+fn check_result(result: Box<RawValue>, prepared: &Prepared) -> std::result::Result<String, Failure> {
+    if let Some(validator) = &prepared.result {
+        let checked = serde_json::from_str(result.get())
+            .map_err(|error| error.to_string())
+            .and_then(|value| validator.check("result", &value));
+        checked.map_err(|problems| {
+            Failure::new(FailureKind::InvalidResult, format!("The result does not match returns_schema: {problems}"))
+        })?;
+    }
+    Ok(Box::<str>::from(result).into())
 }

@@ -84,8 +84,11 @@ impl Context {
     pub(super) async fn admit_caller<'a>(&self, target: Target<'a>) -> Result<Admitted<'a>> {
         match target {
             Target::Named(name) => {
+                self.check_persona(name).await?;
                 let entry = self.library.get(name).await?;
                 let tool = live_version(&entry)?;
+                let failing =
+                    entry.row.failing_since.map(|since| format!("This tool's tests have been failing since {since}."));
                 let newer = entry.obstacle().map(|obstacle| format!("This ran v{}. {obstacle}", tool.version.number));
                 let deprecated = entry
                     .row
@@ -94,13 +97,16 @@ impl Context {
                     .map(|reason| format!("This tool is deprecated. {reason}").trim().to_owned());
                 let secrets = self.vault.at_least(entry.row.secrets_revision).await?;
                 Ok(Admitted {
-                    notes: newer.into_iter().chain(deprecated).collect(),
+                    notes: newer.into_iter().chain(deprecated).chain(failing).collect(),
                     ..Admitted::first(tool, secrets, Trigger::Call)
                 })
             }
             Target::Script(tool) => Ok(Admitted::first(tool, self.vault.current().await?, Trigger::Script)),
             Target::Test { tool, case } => {
                 let has_real_rights = case.mocks.is_none() && self.is_cleared(&tool).await?;
+                if has_real_rights && tool.version.needs_approval() {
+                    self.check_persona(tool.name()).await?;
+                }
                 let scratch = Some(Scratch::new(tool.name(), case.mocks.as_ref()));
                 Ok(Admitted {
                     timeout_ms: case.timeout.unwrap_or(tool.behaviour().timeout_ms()),
@@ -111,6 +117,15 @@ impl Context {
             }
             Target::Callee { name, caller } => self.admit_callee(name, caller).await,
         }
+    }
+
+    pub(crate) async fn runnable_version(&self, name: &str) -> Result<Arc<Tool>> {
+        Ok(self.admit_caller(Target::Named(name)).await?.tool)
+    }
+
+    pub(super) async fn is_still_cleared(&self, tool: &Tool) -> Result<bool> {
+        let is_active = self.library.find(tool.name()).await?.is_some_and(|entry| entry.live().is_some());
+        Ok(is_active && self.is_cleared(tool).await?)
     }
 
     /// Whether this exact version may use its capabilities now.
@@ -136,6 +151,10 @@ impl Context {
             )));
         }
         let entry = self.library.get(name).await?;
+        // What a person approved may call what it needs. Any other code is the caller's own.
+        if caller.pinned_by.is_none() {
+            self.check_persona(name).await?;
+        }
         let is_recursion = name == caller.tool.name();
         let pinned = caller.pinned_by.as_ref().and_then(|approved| approved.version.pins.callees.get(name));
         let tool = match pinned {

@@ -4,11 +4,13 @@ mod approval_link;
 mod gateways;
 mod help;
 mod render;
+mod saved;
 mod stdio;
+mod waiting;
 
 use std::sync::Arc;
 
-use architect_api::actions::runs::RunTool;
+use architect_api::actions::runs::{CancelRun, RunTool};
 use architect_api::catalog::{self, Gateway as GatewayName};
 use architect_api::{Error, Result};
 use architect_model::actor::{Actor, Role};
@@ -23,6 +25,15 @@ pub use stdio::serve_stdio;
 use crate::Gateway;
 use crate::dispatch::Context;
 
+type Answer<T> = std::result::Result<T, ErrorData>;
+
+fn protocol_error(error: Error) -> ErrorData {
+    match error.code {
+        architect_api::ErrorCode::Unavailable => ErrorData::internal_error(error.message, None),
+        _ => ErrorData::invalid_params(error.message, None),
+    }
+}
+
 #[derive(Clone)]
 pub struct Server {
     gateway: Arc<Gateway>,
@@ -35,18 +46,28 @@ impl Server {
         Self { gateway, is_stdio: false }
     }
 
-    fn context(&self, request: &RequestContext<RoleServer>) -> std::result::Result<Context, ErrorData> {
+    fn context(&self, request: &RequestContext<RoleServer>) -> Answer<Context> {
         let actor = if self.is_stdio {
             let client = request.client_info().map(|client| client.name).unwrap_or_default();
             let client: String =
                 client.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(40).collect();
-            Actor::new(format!("stdio:{client}").trim_end_matches(':'), Role::Agent)
+            let personas = self
+                .gateway
+                .options
+                .stdio_persona
+                .clone()
+                .into_iter()
+                .chain(self.gateway.active_stdio_persona.lock().clone());
+            Actor {
+                personas: personas.collect(),
+                ..Actor::new(format!("stdio:{client}").trim_end_matches(':'), Role::Agent)
+            }
         } else {
             let actor =
                 request.extensions.get::<http::request::Parts>().and_then(|parts| parts.extensions.get::<Actor>());
             actor.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))?.clone().at_most_agent()
         };
-        Ok(Context { gateway: self.gateway.clone(), actor, cancelled: request.ct.clone() })
+        Ok(Context { cancelled: request.ct.clone(), ..self.gateway.context(actor) })
     }
 }
 
@@ -55,34 +76,46 @@ async fn call_custom_tool(context: &Context, listed_as: &str, params: JsonObject
         true => context.store.read().list_tool_names().await?.into_iter().find(|name| listed_name(name) == listed_as),
         false => None,
     };
-    let outcome =
-        context.perform(RunTool { name: name.unwrap_or_else(|| listed_as.into()), params }).await.map_err(|error| {
-            match catalog::find(listed_as).and_then(|action| action.gateway) {
-                Some(gateway) => Error::not_found(gateways::belongs_to(listed_as, gateway)),
-                None => error,
-            }
+    let outcome = context
+        .perform(RunTool { name: name.unwrap_or_else(|| listed_as.into()), params, background: false })
+        .await
+        .map_err(|error| match catalog::find(listed_as).and_then(|action| action.gateway) {
+            Some(gateway) => Error::not_found(gateways::belongs_to(listed_as, gateway)),
+            None => error,
         })?;
     Ok(render::run(context, &outcome).await)
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("architect", env!("CARGO_PKG_VERSION")))
-            .with_instructions(
-                "When you lack a tool, search with find, then build it with tool. Any active tool runs through run.",
-            )
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_prompts()
+                .enable_resources()
+                .enable_tasks()
+                .enable_tools()
+                .enable_tool_list_changed()
+                .build(),
+        )
+        .with_server_info(Implementation::new("architect", env!("CARGO_PKG_VERSION")))
+        .with_instructions(
+            "When you lack a tool, search with find, then build it with tool. Any active tool runs through run.",
+        )
     }
 
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> std::result::Result<ListToolsResult, ErrorData> {
-        let entries =
-            self.gateway.library.all().await.map_err(|error| ErrorData::internal_error(error.message, None))?;
+        request: RequestContext<RoleServer>,
+    ) -> Answer<ListToolsResult> {
+        let entries = self.gateway.library.all().await.map_err(protocol_error)?;
+        let reach = self.context(&request)?.reach().await.map_err(protocol_error)?;
         let secrets = self.gateway.vault.latest().await;
-        let custom = entries.iter().filter_map(|entry| entry.live()).map(|tool| tool.listed(&secrets.redactor));
+        let custom = entries
+            .iter()
+            .filter_map(|entry| entry.live())
+            .filter(|tool| reach.includes(tool.name()))
+            .map(|tool| tool.listed(&secrets.redactor));
         Ok(ListToolsResult::with_all_items(GatewayName::ALL.into_iter().map(gateways::listed).chain(custom).collect()))
     }
 
@@ -90,28 +123,65 @@ impl ServerHandler for Server {
         &self,
         call: CallToolRequestParams,
         request: RequestContext<RoleServer>,
-    ) -> std::result::Result<CallToolResponse, ErrorData> {
+    ) -> Answer<CallToolResponse> {
         let (context, arguments) = (self.context(&request)?, call.arguments.unwrap_or_default());
-        let answered = match GatewayName::named(&call.name) {
-            Some(gateway) => {
-                gateways::call(
-                    &context,
-                    gateway,
-                    arguments,
-                    approval_link::Client { request: &request, responses: call.input_responses },
-                )
-                .await
+        let client = approval_link::Client { request: &request, responses: call.input_responses };
+        let answer = |context: Context| async move {
+            match GatewayName::named(&call.name) {
+                Some(gateway) => gateways::call(&context, gateway, arguments, client).await,
+                None => call_custom_tool(&context, &call.name, arguments).await.map(Into::into),
             }
-            None => call_custom_tool(&context, &call.name, arguments).await.map(Into::into),
         };
-        Ok(answered.unwrap_or_else(|error| render::error(&error).into()))
+        Ok(waiting::wait_for(context, &request, answer).await.unwrap_or_else(|error| render::error(&error).into()))
     }
 
-    async fn on_custom_request(
+    async fn get_task(&self, task: GetTaskParams, request: RequestContext<RoleServer>) -> Answer<GetTaskResult> {
+        waiting::get_task(&self.context(&request)?, &task.task_id).await.map_err(protocol_error)
+    }
+
+    async fn cancel_task(&self, task: CancelTaskParams, request: RequestContext<RoleServer>) -> Answer<()> {
+        match self.context(&request)?.perform(CancelRun { id: task.task_id }).await {
+            Err(error) if error.code != architect_api::ErrorCode::Conflict => Err(protocol_error(error)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn list_resources(
         &self,
-        request: CustomRequest,
-        _: RequestContext<RoleServer>,
-    ) -> std::result::Result<CustomResult, ErrorData> {
+        _: Option<PaginatedRequestParams>,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<ListResourcesResult> {
+        saved::list_resources(&self.context(&request)?).await.map_err(protocol_error)
+    }
+
+    async fn read_resource(
+        &self,
+        read: ReadResourceRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<ReadResourceResponse> {
+        saved::read_resource(&self.context(&request)?, read.uri).await.map(Into::into).map_err(protocol_error)
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<ListPromptsResult> {
+        saved::list_prompts(&self.context(&request)?).await.map_err(protocol_error)
+    }
+
+    async fn get_prompt(
+        &self,
+        prompt: GetPromptRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<GetPromptResponse> {
+        saved::get_prompt(&self.context(&request)?, prompt.name, prompt.arguments.unwrap_or_default())
+            .await
+            .map(Into::into)
+            .map_err(protocol_error)
+    }
+
+    async fn on_custom_request(&self, request: CustomRequest, _: RequestContext<RoleServer>) -> Answer<CustomResult> {
         match request
             .params
             .as_ref()
@@ -127,7 +197,7 @@ impl ServerHandler for Server {
         Some(SubscriptionFilter::builder().tools_list_changed().build())
     }
 
-    async fn listen(&self, subscription: SubscriptionContext) -> std::result::Result<(), ErrorData> {
+    async fn listen(&self, subscription: SubscriptionContext) -> Answer<()> {
         let mut changes = self.gateway.tools_revision.subscribe();
         let is_wanted = subscription.accepted().tools_list_changed == Some(true);
         let notify = async {

@@ -1,4 +1,4 @@
-//! Turns results into MCP content. The first text block is always JSON, or an error's message.
+//! Turns results into MCP content. The first text block is JSON, a rendered prompt or an error's message.
 
 use architect_api::actions::runs::RunOutcome;
 use architect_api::{Error, Result};
@@ -22,6 +22,9 @@ pub async fn reply(context: &Context, reply: &dyn Reply) -> Result<CallToolResul
     if let Some(outcome) = reply.downcast() {
         return Ok(run(context, outcome).await);
     }
+    if let Some(plain) = reply.downcast::<String>() {
+        return Ok(text(context.vault.current().await?.redactor.text(plain).into()));
+    }
     let mut result = text(context.visible(reply.to_json()).await?);
     result.is_error = Some(reply.reports_failure());
     Ok(result)
@@ -35,8 +38,9 @@ pub async fn run(context: &Context, outcome: &RunOutcome) -> CallToolResult {
             failure.to_string()
         }
         (Some(failure), _) => format!("Execution Error: {failure}"),
-        (None, result) => {
-            let mut json = result.as_ref().map_or("null", |json| json.get()).to_owned();
+        (None, None) => json!({ "run_id": id, "status": outcome.status }).to_string(),
+        (None, Some(result)) => {
+            let mut json = result.get().to_owned();
             if !preview::fits_a_model(&json) || json.contains("\"mimeType\"") {
                 let mut value: Value = serde_json::from_str(&json).unwrap_or_default();
                 take_attachments(&mut value, id, &mut attachments);

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
+use architect_model::actor::{Actor, Role};
 use architect_model::limits::{MIB, PARAMS_BYTES};
 use futures_util::TryStreamExt;
 use rmcp::ServiceExt;
@@ -27,6 +28,10 @@ pub(super) const UNREADABLE: &str = "architect/unreadable";
 
 /// Returns when the client closes standard input.
 pub async fn serve_stdio(gateway: Arc<Gateway>) -> io::Result<()> {
+    if let Some(persona) = &gateway.options.stdio_persona {
+        let bound = gateway.context(Actor::new("ARCHITECT_PERSONA", Role::Admin)).bind_persona(persona).await;
+        bound.map_err(|error| io::Error::other(format!("ARCHITECT_PERSONA: {error}")))?;
+    }
     // Node connects its children by sockets, and most other clients by pipes. Either can be read without a thread.
     let (input, output): (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>) =
         match as_socket(io::stdin().as_fd()).and_then(|input| Ok((input, as_socket(io::stdout().as_fd())?))) {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Tool;
 use crate::dispatch::Context;
-use crate::invoke::{Ran, Target};
+use crate::invoke::{Launch, Ran, Target};
 use crate::preview;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,9 +87,18 @@ impl Context {
 
     /// In order, since tests with real rights may depend on each other's effects.
     pub async fn test(&self, tool: &Arc<Tool>) -> Result<TestReport> {
+        self.test_only(tool, |_| true).await
+    }
+
+    pub async fn test_only(&self, tool: &Arc<Tool>, is_wanted: fn(&TestCase) -> bool) -> Result<TestReport> {
         let mut results = Vec::new();
         for (number, case) in (1..).zip(&tool.behaviour().tests) {
-            let ran = self.invoke(Target::Test { tool: tool.clone(), case }, case.input.clone().into()).await?;
+            if !is_wanted(case) {
+                continue;
+            }
+            let ran = self
+                .invoke(Target::Test { tool: tool.clone(), case }, case.input.clone().into(), Launch::default())
+                .await?;
             let name = if case.name.is_empty() { format!("test {number}") } else { case.name.clone() };
             let mut result = judge(name, case, &ran);
             // What a test expects is the author's text, and it is about to be stored beside a result.

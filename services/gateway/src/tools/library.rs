@@ -162,6 +162,10 @@ impl Entry {
         self.latest.iter().chain(self.live().filter(|_| self.row.live_version != Some(self.row.latest_version)))
     }
 
+    pub fn calls(&self, name: &str) -> bool {
+        self.current().any(|tool| tool.callees().any(|callee| callee == name))
+    }
+
     /// A version that does not compile shows here once something has tried to run it.
     pub fn quarantine(&self) -> Option<&String> {
         let mut versions = self.live.iter().chain([&self.latest]);

@@ -71,6 +71,11 @@ impl Context {
         if change.find_tool(&name).await?.map(|row| row.latest_version) != follows {
             return Ok(None);
         }
+        if let Some(bundle) = &pins.bundle
+            && !change.has_bundle(&bundle.sha256).await?
+        {
+            return Err(Error::conflict("The package cache was cleared meanwhile. Save the tool again."));
+        }
         let number = change.next_version_number(&name).await?;
         let version = ToolVersion {
             number,

@@ -57,9 +57,9 @@ impl Validator {
     }
 
     /// Repairs and completes params as clients send them, then checks them.
-    pub fn prepare_params(&self, params: &mut Value) -> Result<(), String> {
+    pub fn prepare_params(&self, params: &mut Value, mode: Unstring) -> Result<(), String> {
         self.check_for_typos(params)?;
-        schema::unstring(params, &self.schema, Unstring::ObjectsAndArrays);
+        schema::unstring(params, &self.schema, mode);
         schema::apply_defaults(params, &self.schema);
         self.check("params", params)
     }

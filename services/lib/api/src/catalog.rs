@@ -34,10 +34,11 @@ pub enum Gateway {
     Admin,
     Store,
     Run,
+    Automate,
 }
 
 impl Gateway {
-    pub const ALL: [Self; 5] = [Self::Tool, Self::Find, Self::Admin, Self::Store, Self::Run];
+    pub const ALL: [Self; 6] = [Self::Tool, Self::Find, Self::Admin, Self::Store, Self::Run, Self::Automate];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -46,6 +47,7 @@ impl Gateway {
             Self::Admin => "admin",
             Self::Store => "store",
             Self::Run => "run",
+            Self::Automate => "automate",
         }
     }
 
@@ -53,9 +55,10 @@ impl Gateway {
         match self {
             Self::Tool => "Build JavaScript tools that you lack. Call help first.",
             Self::Find => "Search existing tools before building one.",
-            Self::Admin => "Health, statistics and audit log.",
-            Self::Store => "Secrets for tools.",
+            Self::Admin => "Health, statistics, audit log, caches and anomalies.",
+            Self::Store => "Secrets, memory, resources and prompts.",
             Self::Run => "Run any tool by name, or a one-off script.",
+            Self::Automate => "Schedules, webhooks and pipelines.",
         }
     }
 
@@ -78,7 +81,7 @@ pub fn find(name: &str) -> Option<&'static ActionSpec> {
 
 /// Whether a tool of this name could be taken for a gateway or an action.
 pub fn is_reserved(name: &str) -> bool {
-    ["help", "automate", "share", "browser"].contains(&name)
+    ["help", "share", "browser"].contains(&name)
         || Gateway::named(name).is_some()
         || find(name).is_some_and(|action| action.gateway.is_some())
 }
@@ -140,8 +143,8 @@ macro_rules! outputs {
         $(outputs!(@fields $(#[$meta])* $name [] $($fields)*);)+
     };
     (@fields $(#[$meta:meta])* $name:ident [$($done:tt)*]) => {
-        $(#[$meta])*
         #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $(#[$meta])*
         pub struct $name { $($done)* }
     };
     (@fields $(#[$meta:meta])* $name:ident [$($done:tt)*] $(#[$field_meta:meta])* $field:ident: Option<$type:ty>, $($rest:tt)*) => {

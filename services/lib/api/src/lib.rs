@@ -5,8 +5,19 @@
 #[macro_use]
 pub mod catalog;
 
+/// Gives each message on the bus its subject and its reply.
+macro_rules! messages {
+    ($($message:ident on $subject:literal -> $reply:ty;)+) => {$(
+        impl architect_bus::Message for $message {
+            type Reply = $reply;
+            const SUBJECT: &'static str = $subject;
+        }
+    )+};
+}
+
 pub mod actions;
 pub mod arguments;
+pub mod background;
 pub mod openapi;
 pub mod sandbox;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use architect_bus::Message;
+use architect_model::automation::WebRequest;
 use architect_model::capability::Grants;
 use architect_model::mcp_server::McpServer;
 use architect_model::run::{Activity, FailureKind, Verdict};
@@ -16,15 +16,6 @@ use serde_json::value::RawValue;
 
 /// A runner sends [`Progress`] at least this often while it has a run.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
-
-macro_rules! messages {
-    ($($message:ident on $subject:literal -> $reply:ty;)+) => {$(
-        impl Message for $message {
-            type Reply = $reply;
-            const SUBJECT: &'static str = $subject;
-        }
-    )+};
-}
 
 messages! {
     Run on "runner.run" -> RunReply;
@@ -48,6 +39,8 @@ pub struct Run {
     /// The hash of its npm packages.
     pub bundle: Option<String>,
     pub params: Box<RawValue>,
+    /// The webhook delivery that started it.
+    pub request: Option<Arc<WebRequest>>,
     pub timeout_ms: u64,
     pub grants: Grants,
     pub rights: Rights,

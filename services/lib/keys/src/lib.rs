@@ -4,6 +4,7 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use aws_lc_rs::{constant_time, hmac, rand};
@@ -20,8 +21,9 @@ pub enum Error {
     WrongKey,
 }
 
+#[derive(Clone)]
 pub struct MasterKey {
-    cipher: RandomizedNonceKey,
+    cipher: Arc<RandomizedNonceKey>,
     fingerprint: String,
 }
 
@@ -31,7 +33,7 @@ impl MasterKey {
         hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut bytes).map_err(|_| Error::Malformed)?;
         let cipher = RandomizedNonceKey::new(&AES_256_GCM, &bytes).map_err(|_| Error::Malformed)?;
         let fingerprint = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"architect key fingerprint");
-        Ok(Self { cipher, fingerprint: hex::encode(fingerprint) })
+        Ok(Self { cipher: Arc::new(cipher), fingerprint: hex::encode(fingerprint) })
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {

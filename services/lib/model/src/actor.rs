@@ -26,11 +26,14 @@ pub struct Actor {
     /// As the audit log shows it, such as `token:ci` or `cli:ada`.
     pub name: String,
     pub role: Role,
+    /// It sees and runs only the tools that all of these have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub personas: Vec<String>,
 }
 
 impl Actor {
     pub fn new(name: impl Into<String>, role: Role) -> Self {
-        Self { name: name.into(), role }
+        Self { name: name.into(), role, personas: Vec::new() }
     }
 
     pub fn is_person(&self) -> bool {

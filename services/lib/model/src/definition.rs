@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::capability::Capability;
 use crate::limits::{self, check_size};
+use crate::policy::{Cache, Retry};
 use crate::testing::TestCase;
 use crate::word_enum;
 
@@ -59,6 +60,10 @@ pub struct Behaviour {
     pub timeout_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate_limit: Option<RateLimit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Cache>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestCase>,
 }
@@ -110,6 +115,7 @@ impl Definition {
             }
         }
         check_timeout(self.behaviour.timeout_ms)?;
+        self.behaviour.retry.iter().try_for_each(Retry::check)?;
         tests.iter().try_for_each(TestCase::check)
     }
 }

@@ -3,7 +3,9 @@
 //! It must never do I/O, nor know of any other crate of this workspace.
 
 pub mod actor;
+pub mod automation;
 pub mod capability;
+pub mod cron;
 pub mod definition;
 pub mod error;
 pub mod json_match;
@@ -12,8 +14,11 @@ pub mod mcp_server;
 pub mod name;
 pub mod original;
 pub mod path;
+pub mod pipeline;
+pub mod policy;
 pub mod redact;
 pub mod run;
+pub mod saved;
 pub mod schema;
 pub mod suggest;
 pub mod testing;

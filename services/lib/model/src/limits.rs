@@ -39,6 +39,12 @@ pub const STATE_KEY_BYTES: usize = 512;
 pub const STATE_VALUE_BYTES: usize = MIB;
 pub const STATE_BYTES_PER_TOOL: usize = 16 * MIB;
 
+pub const WEBHOOK_BODY_BYTES: usize = 8 * MIB;
+/// Also the items of a pipeline's `forEach`.
+pub const BATCH_INPUTS: usize = 10_000;
+/// One memory entry, resource, prompt, pipeline, schedule or alias.
+pub const SAVED_BYTES: usize = 8 * MIB;
+
 /// A limit as errors spell it.
 pub fn size_text(bytes: usize) -> String {
     match bytes {

@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::pipeline::StepState;
 use crate::time::Timestamp;
 use crate::word_enum;
 
@@ -15,15 +16,24 @@ word_enum! {
         Test = "test",
         CallTool = "call_tool",
         Script = "script",
+        Background = "background",
+        Alias = "alias",
+        Batch = "batch",
+        Pipeline = "pipeline",
+        Schedule = "schedule",
+        Webhook = "webhook",
+        Continuous = "continuous",
     }
 }
 
 word_enum! {
     RunStatus {
+        Queued = "queued",
         Running = "running",
         Succeeded = "succeeded",
         Failed = "failed",
         Cancelled = "cancelled",
+        Skipped = "skipped",
         Unknown = "outcome_unknown",
     }
 }
@@ -40,6 +50,8 @@ word_enum! {
         Crashed = "crashed",
         Cancelled = "cancelled",
         Unavailable = "unavailable",
+        NoRunner = "no_runner",
+        Refused = "refused",
         OutcomeUnknown = "outcome_unknown",
     }
 }
@@ -110,6 +122,9 @@ pub struct BrokeredRequest {
 pub struct Activity {
     pub logs: Vec<String>,
     pub requests: Vec<BrokeredRequest>,
+    /// Of a pipeline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepState>,
 }
 
 /// A run without its bulky parts.
@@ -121,9 +136,15 @@ pub struct RunSummary {
     pub version: u32,
     pub trigger: Trigger,
     pub actor: String,
-    /// The run whose `callTool` started this one.
+    /// The batch, the pipeline or the run whose `callTool` started this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_id: Option<String>,
+    /// The id of its schedule or webhook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The time for which a schedule started it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<Timestamp>,
     pub status: RunStatus,
     pub started_at: Timestamp,
     pub duration_ms: f64,
@@ -143,4 +164,24 @@ pub struct RunRecord {
     pub activity: Activity,
     /// The code of a one-off script, which is stored nowhere else.
     pub code: Option<String>,
+    /// Set if its tool has a cache. It is counted, not stored.
+    pub cache_hit: Option<bool>,
+}
+
+impl RunRecord {
+    pub fn new(summary: RunSummary, params: String) -> Self {
+        Self {
+            summary,
+            params,
+            result: None,
+            failure: None,
+            activity: Activity::default(),
+            code: None,
+            cache_hit: None,
+        }
+    }
+}
+
+pub fn new_run_id() -> String {
+    uuid::Uuid::now_v7().to_string()
 }

@@ -15,6 +15,8 @@ CREATE TABLE tools (
   -- The tools' revision when it was created or last revoked. Tests that began before that activate nothing.
   reset_at_revision BIGINT NOT NULL,
   deprecation TEXT,
+  -- Since when the periodic re-test of its live version has failed.
+  failing_since BIGINT,
   created_at BIGINT NOT NULL,
   updated_at BIGINT NOT NULL
 );
@@ -100,6 +102,9 @@ CREATE TABLE mcp_servers (
 CREATE TABLE tokens (
   name TEXT PRIMARY KEY,
   hash TEXT NOT NULL UNIQUE,
+  -- The persona that a person tied it to, and the one that its holder chose.
+  persona TEXT,
+  active_persona TEXT,
   role TEXT NOT NULL,
   created_by TEXT NOT NULL,
   created_at BIGINT NOT NULL
@@ -122,6 +127,8 @@ CREATE TABLE runs (
   trigger TEXT NOT NULL,
   actor TEXT NOT NULL,
   parent_id TEXT,
+  source TEXT,
+  due_at BIGINT,
   status TEXT NOT NULL,
   started_at BIGINT NOT NULL,
   duration_us BIGINT NOT NULL,
@@ -137,7 +144,27 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_tool ON runs (tool_name, id);
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_by_source ON runs (source, id) WHERE source IS NOT NULL;
 CREATE INDEX runs_not_succeeded ON runs (status, id) WHERE status <> 'succeeded';
+
+-- What a background run is to do, under the id of that run.
+CREATE TABLE jobs (id TEXT PRIMARY KEY, source TEXT, body TEXT NOT NULL);
+CREATE INDEX jobs_by_source ON jobs (source);
+
+CREATE TABLE entries (
+  kind TEXT NOT NULL,
+  group_name TEXT NOT NULL,
+  name TEXT NOT NULL,
+  due_at BIGINT,
+  expires_at BIGINT,
+  body TEXT NOT NULL,
+  PRIMARY KEY (kind, group_name, name)
+);
+CREATE INDEX entries_due ON entries (kind, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX entries_expiring ON entries (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE TABLE cache_lookups (hits BIGINT NOT NULL, misses BIGINT NOT NULL);
+INSERT INTO cache_lookups (hits, misses) VALUES (0, 0);
 
 -- Totals are kept as runs are recorded, so that no report has to scan the runs.
 CREATE TABLE tool_stats (

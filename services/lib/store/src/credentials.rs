@@ -10,6 +10,8 @@ use crate::{Queries, Result};
 pub struct TokenRow {
     pub name: String,
     pub role: Role,
+    pub persona: Option<String>,
+    pub active_persona: Option<String>,
     pub created_by: String,
     pub created_at: Timestamp,
 }
@@ -40,6 +42,8 @@ fn read_token(row: Row) -> Result<TokenRow> {
     Ok(TokenRow {
         name: row.get("name")?,
         role: row.word("role")?,
+        persona: row.get("persona")?,
+        active_persona: row.get("active_persona")?,
         created_by: row.get("created_by")?,
         created_at: row.time("created_at")?,
     })
@@ -48,10 +52,14 @@ fn read_token(row: Row) -> Result<TokenRow> {
 impl Queries {
     /// False if the name is taken.
     pub async fn insert_token(&mut self, token: &TokenRow, hash: &str) -> Result<bool> {
-        let sql = "INSERT INTO tokens (name, hash, role, created_by, created_at) VALUES ($1, $2, $3, $4, $5)
+        let sql =
+            "INSERT INTO tokens (name, hash, role, created_by, created_at, persona) VALUES ($1, $2, $3, $4, $5, $6)
                    ON CONFLICT (name) DO NOTHING";
         Ok(self
-            .execute(sql, args![&token.name, hash, token.role.as_str(), &token.created_by, token.created_at])
+            .execute(
+                sql,
+                args![&token.name, hash, token.role.as_str(), &token.created_by, token.created_at, &token.persona],
+            )
             .await?
             == 1)
     }
@@ -62,6 +70,12 @@ impl Queries {
 
     pub async fn list_tokens(&mut self) -> Result<Vec<TokenRow>> {
         self.all("SELECT * FROM tokens ORDER BY created_at", &[], read_token).await
+    }
+
+    pub async fn set_active_persona(&mut self, token_name: &str, persona: Option<&str>) -> Result<()> {
+        self.execute("UPDATE tokens SET active_persona = $2 WHERE name = $1", args![token_name, persona])
+            .await
+            .map(drop)
     }
 
     pub async fn delete_token(&mut self, name: &str) -> Result<bool> {
@@ -85,10 +99,14 @@ impl Queries {
     }
 
     pub async fn find_sign_in(&mut self, kind: SignInKind, hash: &str) -> Result<Option<SignIn>> {
-        let sql = "SELECT * FROM sign_ins WHERE hash = $1 AND kind = $2 AND expires_at > $3";
+        let sql = "SELECT s.*, t.persona FROM sign_ins s LEFT JOIN tokens t ON t.name = s.token_name
+                   WHERE s.hash = $1 AND s.kind = $2 AND s.expires_at > $3";
         let read = |row: Row| {
             Ok(SignIn {
-                actor: Actor::new(row.get::<String>("actor")?, row.word("role")?),
+                actor: Actor {
+                    personas: Vec::from_iter(row.get::<Option<String>>("persona")?),
+                    ..Actor::new(row.get::<String>("actor")?, row.word("role")?)
+                },
                 token_name: row.get("token_name")?,
             })
         };

@@ -7,7 +7,10 @@ mod sql;
 
 pub mod approvals;
 pub mod audit;
+pub mod bundles;
 pub mod credentials;
+pub mod entries;
+mod jobs;
 mod open;
 pub mod runs;
 pub mod secrets;

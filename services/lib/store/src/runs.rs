@@ -7,9 +7,8 @@ use sqlx::AssertSqlSafe;
 use crate::sql::{Arg, Filter, Row, json};
 use crate::{Queries, Result};
 
-const SELECT_SUMMARIES: &str =
-    "SELECT id, tool_name, version, trigger, actor, parent_id, status, started_at, duration_us, preview FROM runs";
-const COLUMNS_WRITTEN: usize = 16;
+const SELECT_SUMMARIES: &str = "SELECT id, tool_name, version, trigger, actor, parent_id, source, due_at, status, started_at, duration_us, preview FROM runs";
+const COLUMNS_WRITTEN: usize = 18;
 /// Each size of batch is a statement to prepare and keep, so there are few.
 const ROWS_PER_STATEMENT: usize = 16;
 
@@ -19,6 +18,7 @@ pub struct RunFilter<'a> {
     pub status: Option<RunStatus>,
     pub trigger: Option<Trigger>,
     pub parent_id: Option<&'a str>,
+    pub source: Option<&'a str>,
     /// Only runs older than the one with this id.
     pub before: Option<&'a str>,
     pub without_tests: bool,
@@ -36,6 +36,8 @@ fn read_summary(row: &Row) -> Result<RunSummary> {
         trigger: row.word("trigger")?,
         actor: row.get("actor")?,
         parent_id: row.get("parent_id")?,
+        source: row.get("source")?,
+        due_at: row.get::<Option<i64>>("due_at")?.map(Timestamp),
         status: row.word("status")?,
         started_at: row.time("started_at")?,
         duration_ms: row.get::<i64>("duration_us")? as f64 / 1000.0,
@@ -66,14 +68,15 @@ impl Queries {
                     &run.parent_id
                 ]);
                 values.extend(args![run.status.as_str(), run.started_at, microseconds(run), now, &run.preview]);
-                values.extend(args![failure, activity, code, params, result]);
+                values.extend(args![failure, activity, code, params, result, &run.source, run.due_at]);
             }
             let sql = format!(
                 "INSERT INTO runs (id, tool_name, version, trigger, actor, parent_id, status, started_at, duration_us, updated_at,
-                                   preview, failure, activity, code, params, result)
+                                   preview, failure, activity, code, params, result, source, due_at)
                  VALUES {} ON CONFLICT (id) DO UPDATE SET status = excluded.status, duration_us = excluded.duration_us,
                    updated_at = excluded.updated_at, preview = excluded.preview, failure = excluded.failure,
-                   activity = excluded.activity, params = excluded.params, result = excluded.result",
+                   activity = excluded.activity, params = excluded.params, result = excluded.result,
+                   version = excluded.version, started_at = excluded.started_at",
                 rows.join(",")
             );
             self.execute(AssertSqlSafe(sql), &values).await?;
@@ -90,6 +93,7 @@ impl Queries {
                 failure: row.json("failure")?,
                 activity: row.json("activity")?,
                 code: row.get("code")?,
+                cache_hit: None,
             })
         };
         self.optional("SELECT * FROM runs WHERE id = $1", args![id], read).await
@@ -105,6 +109,7 @@ impl Queries {
             .and("trigger = ?", wanted.trigger.map(Trigger::as_str))
             .and_if(wanted.without_tests, "trigger <> 'test'")
             .and("parent_id = ?", wanted.parent_id)
+            .and("source = ?", wanted.source)
             .and("id < ?", wanted.before);
         self.all(filter.newest(SELECT_SUMMARIES, limit), &filter.args, |row| read_summary(&row)).await
     }
@@ -123,7 +128,7 @@ impl Queries {
     pub async fn delete_runs_before(&mut self, cutoff: Timestamp) -> Result<()> {
         // An id is a UUIDv7, which starts with its time.
         let first_id_kept = format!("{:08x}", cutoff.0.max(0) >> 16);
-        let sql = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE id < $1 ORDER BY id LIMIT 10000)";
+        let sql = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE id < $1 AND id NOT IN (SELECT id FROM jobs) ORDER BY id LIMIT 10000)";
         self.execute(sql, args![&first_id_kept]).await.map(drop)
     }
 

@@ -31,6 +31,11 @@ pub struct McpServerRow {
     pub added_at: Timestamp,
 }
 
+/// What a secret's value is sealed under, so that it opens as no other.
+pub fn secret_label(name: &str) -> String {
+    format!("secret:{name}")
+}
+
 fn read_secret(row: Row) -> Result<SecretRow> {
     Ok(SecretRow {
         name: row.get("name")?,

@@ -86,6 +86,18 @@ impl Queries {
         Ok(())
     }
 
+    pub async fn count_cache_lookups(&mut self, hits: u32, misses: u32) -> Result<()> {
+        self.execute("UPDATE cache_lookups SET hits = hits + $1, misses = misses + $2", args![hits, misses])
+            .await
+            .map(drop)
+    }
+
+    /// Hits and misses.
+    pub async fn cache_lookups(&mut self) -> Result<(i64, i64)> {
+        let row = self.one("SELECT * FROM cache_lookups", &[]).await?;
+        Ok((row.get("hits")?, row.get("misses")?))
+    }
+
     /// Busiest first.
     pub async fn list_tool_stats(&mut self, tool_name: Option<&str>) -> Result<Vec<ToolStatsRow>> {
         let sql = "SELECT * FROM tool_stats WHERE tool_name = COALESCE($1, tool_name) ORDER BY calls DESC, tool_name";

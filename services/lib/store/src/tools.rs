@@ -5,8 +5,9 @@ use architect_model::version::ToolVersion;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::entries::{AnomalyMarks, CachedResult, Key};
 use crate::sql::{Row, json};
-use crate::{Error, Queries, Result};
+use crate::{Queries, Result};
 
 #[derive(Debug, Clone)]
 pub struct ToolRow {
@@ -18,6 +19,7 @@ pub struct ToolRow {
     pub revoked: bool,
     /// The reason, which may be empty.
     pub deprecation: Option<String>,
+    pub failing_since: Option<Timestamp>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     /// Read in the same query, so that a call needs no other.
@@ -57,6 +59,7 @@ fn read_tool(row: Row) -> Result<ToolRow> {
         live_is_approved: row.flag("live_is_approved")?,
         revoked: row.flag("revoked").unwrap_or(true),
         deprecation: row.get("deprecation").unwrap_or_default(),
+        failing_since: row.get::<Option<i64>>("failing_since").unwrap_or_default().map(Timestamp),
         created_at: row.time("created_at").unwrap_or_default(),
         updated_at: row.time("updated_at").unwrap_or_default(),
         secrets_revision: row.get("secrets_revision")?,
@@ -156,7 +159,7 @@ impl Queries {
     /// Moves the live pointer, unless a newer version got there first the approval has gone, or the tool has been
     /// revoked or replaced since the tools' revision `tested_from`.
     pub async fn activate(&mut self, version: &ToolVersion, tested_from: i64) -> Result<bool> {
-        let sql = "UPDATE tools SET live_version = $2, revoked = 0
+        let sql = "UPDATE tools SET live_version = $2, revoked = 0, failing_since = NULL
                    WHERE name = $1 AND COALESCE(live_version, 0) < $2 AND reset_at_revision <= $5
                      AND ($3 = 0 OR EXISTS (SELECT 1 FROM approvals WHERE tool_name = $1 AND digest = $4))";
         let args =
@@ -180,11 +183,17 @@ impl Queries {
         self.execute("DELETE FROM tool_stats WHERE tool_name = $1", args![name]).await?;
         self.execute("DELETE FROM test_reports WHERE tool_name = $1", args![name]).await?;
         self.execute("DELETE FROM rate_limited_calls WHERE tool_name = $1", args![name]).await?;
+        self.delete_entries::<CachedResult>(Some(name), None).await?;
+        self.delete_entry::<AnomalyMarks>(Key::named(name)).await?;
         Ok(self.execute("DELETE FROM tools WHERE name = $1", args![name]).await? == 1)
     }
 
     pub async fn set_deprecation(&mut self, name: &str, reason: Option<&str>) -> Result<bool> {
         Ok(self.execute("UPDATE tools SET deprecation = $2 WHERE name = $1", args![name, reason]).await? == 1)
+    }
+
+    pub async fn set_failing_since(&mut self, name: &str, since: Option<Timestamp>) -> Result<()> {
+        self.execute("UPDATE tools SET failing_since = $2 WHERE name = $1", args![name, since]).await.map(drop)
     }
 
     pub async fn save_test_report(&mut self, name: &str, digest: &str, report: &impl Serialize) -> Result<()> {
@@ -200,16 +209,6 @@ impl Queries {
     ) -> Result<Option<Report>> {
         let sql = "SELECT report FROM test_reports WHERE tool_name = $1 AND digest = $2";
         self.optional(sql, args![name, digest], |row| row.json("report")).await
-    }
-
-    pub async fn save_bundle(&mut self, sha256: &str, source: &str) -> Result<()> {
-        let sql = "INSERT INTO bundles (sha256, source) VALUES ($1, $2) ON CONFLICT (sha256) DO UPDATE SET source = $2";
-        self.execute(sql, args![sha256, source.as_bytes()]).await.map(drop)
-    }
-
-    pub async fn find_bundle(&mut self, sha256: &str) -> Result<Option<String>> {
-        let read = |row: Row| String::from_utf8(row.get("source")?).map_err(|error| Error::Damaged(error.to_string()));
-        self.optional("SELECT source FROM bundles WHERE sha256 = $1", args![sha256], read).await
     }
 
     /// Makes other transactions that lock the same tool wait for this one.

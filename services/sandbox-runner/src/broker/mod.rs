@@ -83,6 +83,7 @@ enum Operation {
     FsRename(files::Request),
     FsRemove(files::Request),
     Cwd {},
+    WebRequest {},
     Exec(exec::Request),
     EnvGet { name: String },
     EnvList {},
@@ -145,6 +146,7 @@ impl<'a> Broker<'a> {
             Operation::FsMkdir(request) => self.on_files(files::Operation::Mkdir, request, bytes).await,
             Operation::FsRename(request) => self.on_files(files::Operation::Rename, request, bytes).await,
             Operation::FsRemove(request) => self.on_files(files::Operation::Remove, request, bytes).await,
+            Operation::WebRequest {} => Ok(Answer::of(&self.run.request)),
             Operation::Cwd {} => Ok(self.working_folder()),
             Operation::Exec(request) => {
                 self.recorded("child_process", request.describe(), self.exec(request, bytes)).await

@@ -12,6 +12,8 @@ actions! {
         role: Role,
         /// What the audit log calls its holder. Default: the role and a random suffix.
         name: Option<String>,
+        /// Its holder sees and runs only this persona's tools.
+        persona: Option<String>,
     } -> NewToken;
 
     /// List tokens by name.
@@ -40,6 +42,7 @@ outputs! {
     TokenSummary {
         name: String,
         role: Role,
+        persona: Option<String>,
         created_by: String,
         created_at: Timestamp,
     }

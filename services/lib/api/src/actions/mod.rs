@@ -2,16 +2,31 @@
 
 pub mod access;
 pub mod approvals;
+pub mod automation;
+pub mod composition;
 pub mod find;
 pub mod runs;
+pub mod saved;
 pub mod secrets;
 pub mod status;
 pub mod tools;
+pub mod upkeep;
 
 use crate::catalog::ActionSpec;
 
-pub(crate) const TABLES: &[&[&ActionSpec]] =
-    &[tools::TABLE, approvals::TABLE, find::TABLE, runs::TABLE, secrets::TABLE, status::TABLE, access::TABLE];
+pub(crate) const TABLES: &[&[&ActionSpec]] = &[
+    tools::TABLE,
+    approvals::TABLE,
+    find::TABLE,
+    runs::TABLE,
+    automation::TABLE,
+    composition::TABLE,
+    secrets::TABLE,
+    saved::TABLE,
+    status::TABLE,
+    upkeep::TABLE,
+    access::TABLE,
+];
 
 pub type JsonObject = serde_json::Map<String, serde_json::Value>;
 

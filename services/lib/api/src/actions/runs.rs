@@ -1,5 +1,6 @@
 //! Running tools, and looking at their runs.
 
+use architect_model::pipeline::StepState;
 use architect_model::run::{BrokeredRequest, Failure, RunStatus, RunSummary, Trigger};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,9 @@ actions! {
         name: String,
         #[serde(default)]
         params: JsonObject,
+        /// Queue it, and return its run_id at once
+        #[serde(default)]
+        background: bool,
     } -> RunOutcome;
 
     /// Run JavaScript once. It has no capabilities, but may callTool any active tool.
@@ -30,6 +34,8 @@ actions! {
         tool_name: Option<String>,
         status: Option<RunStatus>,
         trigger: Option<Trigger>,
+        /// The id of a schedule or webhook
+        source: Option<String>,
         /// Only runs older than the one with this id
         before: Option<String>,
         /// Default 20
@@ -46,7 +52,7 @@ actions! {
         max_bytes: Option<usize>,
     } -> RunDetail;
 
-    /// Stop a run that is going, and the calls below it.
+    /// Stop a run that is queued or going, and the calls below it.
     cancel_run in Run for Agent: CancelRun {
         id: String,
     } -> Done;
@@ -66,9 +72,10 @@ pub enum RunPart {
 }
 
 outputs! {
-    /// It has a result or a failure.
+    /// Once it has ended, it has a result or a failure.
     RunOutcome {
         run_id: String,
+        status: RunStatus,
         #[schemars(with = "Option<Value>")]
         result: Option<Box<RawValue>>,
         failure: Option<Failure>,
@@ -94,6 +101,8 @@ outputs! {
         requests: Option<Vec<BrokeredRequest>>,
         /// The runs that its `callTool`s started, oldest first.
         calls: Option<Vec<RunSummary>>,
+        /// Of a pipeline.
+        steps: Option<Vec<StepState>>,
         /// Of a one-off script.
         code: Option<String>,
         /// The parts that are only a preview here.
@@ -105,5 +114,17 @@ outputs! {
         text: String,
         total_bytes: usize,
         next_offset: Option<usize>,
+    }
+}
+
+impl RunOutcome {
+    pub fn unfinished(run_id: String, status: RunStatus) -> Self {
+        let notes = vec![format!("For its outcome: get_run {{\"id\":\"{run_id}\"}}")];
+        Self { run_id, status, result: None, failure: None, logs: Vec::new(), duration_ms: 0.0, notes }
+    }
+
+    pub fn into_value(self) -> Result<Value, Failure> {
+        let value = || self.result.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default();
+        self.failure.map_or_else(|| Ok(value()), Err)
     }
 }

@@ -2,6 +2,7 @@
 
 use architect_model::capability::Capability;
 use architect_model::definition::Category;
+use architect_model::policy::{Cache, Retry};
 use architect_model::testing::TestCase;
 use architect_model::time::Timestamp;
 use schemars::JsonSchema;
@@ -32,6 +33,8 @@ actions! {
         imports: Option<Vec<String>>,
         rate_limit_per_minute: Option<u32>,
         rate_limit_per_hour: Option<u32>,
+        cache: Option<Cache>,
+        retry: Option<Retry>,
         author: Option<String>,
         /// Unused
         github_token: Option<String>,
@@ -60,6 +63,10 @@ actions! {
         rate_limit_per_minute: Option<u32>,
         /// 0 removes it
         rate_limit_per_hour: Option<u32>,
+        /// ttlSeconds 0 removes it
+        cache: Option<Cache>,
+        /// maxAttempts 1 removes it
+        retry: Option<Retry>,
         /// Unused
         github_token: Option<String>,
         /// Resolve its npm imports again, to the newest versions in range

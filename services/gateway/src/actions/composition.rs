@@ -1,0 +1,218 @@
+//! Aliases, batches and pipelines.
+
+use architect_api::actions::Done;
+use architect_api::actions::composition::*;
+use architect_api::actions::runs::RunOutcome;
+use architect_api::{Error, Result};
+use architect_model::automation::{Continuous, Job, Runnable};
+use architect_model::limits::{BATCH_INPUTS, PARAMS_BYTES, RESULT_BYTES, check_size};
+use architect_model::name::check_label;
+use architect_model::pipeline::{self, Pipeline};
+use architect_model::run::{Failure, FailureKind, Trigger};
+use architect_model::saved::Alias;
+use architect_model::time::Timestamp;
+use architect_store::entries::{Key, PipelineState};
+use architect_store::runs::RunFilter;
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+
+use crate::background::{condition_code, find_pipeline};
+use crate::dispatch::Context;
+use crate::invoke::{Launch, Recording, Target};
+
+/// Works on a few items at a time, and gives the outcomes in the order of the items.
+pub async fn map_concurrently<Item, Work: Future>(
+    items: Vec<Item>,
+    concurrency: Option<usize>,
+    work: impl Fn(usize, Item) -> Work,
+) -> Vec<Work::Output> {
+    let numbered = |(index, item)| futures_util::future::join(std::future::ready(index), work(index, item));
+    let all: Vec<_> = items.into_iter().enumerate().map(numbered).collect();
+    let mut outcomes: Vec<_> =
+        futures_util::stream::iter(all).buffer_unordered(concurrency.unwrap_or(5).clamp(1, 20)).collect().await;
+    outcomes.sort_by_key(|(index, _)| *index);
+    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+pub async fn batch_execute(
+    context: Context,
+    BatchExecute { tool_name, inputs, concurrency }: BatchExecute,
+) -> Result<RunOutcome> {
+    if inputs.len() > BATCH_INPUTS {
+        return Err(Error::invalid(format!(
+            "A batch has at most {BATCH_INPUTS} inputs; this one has {}.",
+            inputs.len()
+        )));
+    }
+    context.runnable_version(&tool_name).await?;
+    let params = json!({ "inputs": inputs }).to_string();
+    check_size("The inputs", params.len(), PARAMS_BYTES).map_err(Error::invalid)?;
+    let mut recording = Recording::start(
+        &context,
+        &format!("batch:{tool_name}"),
+        0,
+        &Launch::by(Trigger::Batch),
+        &params,
+        context.vault.current().await?,
+    );
+    let (context, launch) =
+        (&recording.context.clone(), &Launch { parent_id: Some(recording.id().clone()), ..Launch::by(Trigger::Batch) });
+    let tool_name = &tool_name;
+    let run_one = |_, input: architect_api::actions::JsonObject| async move {
+        if context.cancelled.is_cancelled() {
+            return Value::Null;
+        }
+        match context.invoke(Target::Named(tool_name), input.into(), launch.clone()).await.map(|ran| ran.outcome) {
+            Ok(RunOutcome { failure: None, result, .. }) => json!({ "result": result }),
+            Ok(RunOutcome { failure, run_id, .. }) => {
+                json!({ "error": failure.map(|failure| failure.to_string()), "run_id": run_id })
+            }
+            Err(refusal) => json!({ "error": refusal.message }),
+        }
+    };
+    let results = recording.report_during(map_concurrently(inputs, concurrency, run_one), || None).await;
+    let failed = results.iter().filter(|each| each.get("result").is_none()).count();
+    let report =
+        json!({ "total": results.len(), "succeeded": results.len() - failed, "failed": failed, "results": results })
+            .to_string();
+    let result = match check_size("The batch's result", report.len(), RESULT_BYTES) {
+        _ if context.cancelled.is_cancelled() => {
+            Err(Failure::new(FailureKind::Cancelled, "The batch was cancelled. get_run lists the runs that it made."))
+        }
+        Err(problem) => Err(Failure::new(FailureKind::ResultLimit, problem + " get_run lists the runs that it made.")),
+        Ok(()) => Ok(report),
+    };
+    Ok(recording.finish(result, Vec::new()).await)
+}
+
+pub async fn create_alias(
+    context: Context,
+    CreateAlias { alias, target_tool, preset_params, description }: CreateAlias,
+) -> Result<Done> {
+    check_label("alias", &alias).map_err(Error::invalid)?;
+    context.library.get(&target_tool).await?;
+    context.save_entry(&alias, &Alias { alias: alias.clone(), target_tool, preset_params, description }).await
+}
+
+pub async fn execute_alias(context: Context, ExecuteAlias { alias, params }: ExecuteAlias) -> Result<RunOutcome> {
+    let Alias { target_tool, mut preset_params, .. } =
+        context.entry_or_suggest(Key::named(&alias), "Alias", |each: &Alias| &each.alias).await?;
+    preset_params.extend(params);
+    Ok(context.invoke(Target::Named(&target_tool), preset_params.into(), Launch::by(Trigger::Alias)).await?.outcome)
+}
+
+pub async fn delete_alias(context: Context, DeleteAlias { alias }: DeleteAlias) -> Result<Done> {
+    context.remove_entry::<Alias>(&alias).await
+}
+
+pub async fn list_aliases(context: Context, _: ListAliases) -> Result<AliasList> {
+    Ok(AliasList { aliases: context.store.read().list_entries(None).await? })
+}
+
+/// A schedule runs a pipeline as its own creator, so a caller could reach past its persona by editing one.
+async fn check_within_persona(context: &Context, pipeline: &Pipeline) -> Result<()> {
+    let tools: Vec<_> = pipeline::numbered(&pipeline.steps).filter_map(|(_, step)| step.tool.as_ref()).collect();
+    for tool in tools {
+        context.check_persona(tool).await?;
+    }
+    Ok(())
+}
+
+pub async fn create_pipeline(
+    context: Context,
+    CreatePipeline { name, description, steps }: CreatePipeline,
+) -> Result<Done> {
+    check_label("pipeline", &name).map_err(Error::invalid)?;
+    pipeline::check(&steps).map_err(Error::invalid)?;
+    let numbered: Vec<_> = pipeline::numbered(&steps).collect();
+    for (number, step) in numbered {
+        let in_step = |error: Error| Error::invalid(format!("Step {number}: {error}"));
+        if let Some(tool) = &step.tool {
+            context.library.get(tool).await.map_err(in_step)?;
+        }
+        if let Some(condition) = &step.condition {
+            context.script(condition_code(condition), None).await.map_err(|error| {
+                in_step(Error::invalid(format!("its condition is not a JavaScript expression. {error}")))
+            })?;
+        }
+    }
+    let pipeline = Pipeline { name, description, steps };
+    check_within_persona(&context, &pipeline).await?;
+    context.save_entry(&pipeline.name, &pipeline).await
+}
+
+pub async fn execute_pipeline(
+    context: Context,
+    ExecutePipeline { name, input, background }: ExecutePipeline,
+) -> Result<RunOutcome> {
+    check_within_persona(&context, &find_pipeline(&context, &name).await?).await?;
+    check_size("The input", json!(input).to_string().len(), PARAMS_BYTES).map_err(Error::invalid)?;
+    let job = Job::new(
+        Runnable::Pipeline(name),
+        input,
+        context.actor.clone(),
+        if background { Trigger::Background } else { Trigger::Call },
+        None,
+    );
+    if background { context.enqueue(&job).await } else { context.perform_job(&job, None).await }
+}
+
+pub async fn delete_pipeline(context: Context, DeletePipeline { name }: DeletePipeline) -> Result<Done> {
+    let mut change = context.begin().await?;
+    change.lock_entry::<Pipeline>(Key::named(&name)).await?;
+    change.delete_entry::<PipelineState>(Key::named(&name)).await?;
+    change.delete_entry::<Continuous>(Key::named(&name)).await?;
+    change.remove::<Pipeline>(&name).await
+}
+
+pub async fn list_pipelines(context: Context, _: ListPipelines) -> Result<PipelineList> {
+    context.recorder.flush().await;
+    let (mut queries, mut pipelines) = (context.store.read(), Vec::new());
+    let continuous = queries.list_timed::<Continuous>(None).await?;
+    for pipeline in queries.list_entries::<Pipeline>(None).await? {
+        let run_name = Runnable::Pipeline(pipeline.name.clone()).run_name();
+        let last_run =
+            queries.list_runs(&RunFilter { tool_name: Some(&run_name), ..RunFilter::default() }, 1).await?.pop();
+        let PipelineState(state) = queries.find_entry(Key::named(&pipeline.name)).await?.unwrap_or_default();
+        let (continuous, next_run) = continuous
+            .iter()
+            .find(|each| each.value.pipeline == pipeline.name)
+            .map(|each| (each.value.clone(), each.due_at))
+            .unzip();
+        pipelines.push(PipelineInfo { pipeline, run_name, state, continuous, next_run: next_run.flatten(), last_run });
+    }
+    Ok(PipelineList { pipelines })
+}
+
+pub async fn start_pipeline(
+    context: Context,
+    StartPipeline { name, input, pause_seconds }: StartPipeline,
+) -> Result<Done> {
+    check_within_persona(&context, &find_pipeline(&context, &name).await?).await?;
+    let owner = context.actor.clone().at_most_agent();
+    let mut change = context.begin().await?;
+    change
+        .put(
+            Key::named(&name),
+            &Continuous {
+                pipeline: name.clone(),
+                input,
+                pause_seconds: pause_seconds.unwrap_or(5),
+                failures: 0,
+                owner,
+            },
+        )
+        .await?;
+    change.set_due::<Continuous>(&name, Some(Timestamp::now())).await?;
+    change.commit_as("pipeline_started", None, json!({ "name": name })).await?;
+    Ok(Done::new(format!("'{name}' now runs again whenever it ends, until stop_pipeline.")))
+}
+
+pub async fn stop_pipeline(context: Context, StopPipeline { name }: StopPipeline) -> Result<Done> {
+    let mut change = context.begin().await?;
+    if !change.delete_entry::<Continuous>(Key::named(&name)).await? {
+        return Err(Error::not_found("No pipeline of that name is running continuously. See list_pipelines."));
+    }
+    change.commit_as("pipeline_stopped", None, json!({ "name": name })).await?;
+    Ok(Done::new(format!("'{name}' will not start again. A run that is going can be stopped with cancel_run.")))
+}

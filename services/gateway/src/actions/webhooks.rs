@@ -1,0 +1,106 @@
+//! Making and deleting webhooks. The webhook service receives their deliveries.
+
+use architect_api::actions::Done;
+use architect_api::actions::automation::{CreateWebhook, DeleteWebhook, ListWebhooks, WebhookInfo, WebhookList};
+use architect_api::background::WebhooksChanged;
+use architect_api::{Error, Result};
+use architect_model::automation::{Respond, Webhook, WebhookMethod, new_id};
+use architect_model::limits::{SECRET_BYTES, check_size};
+use architect_model::name::check_label;
+use architect_model::time::Timestamp;
+use architect_store::entries::{Delivery, Key, StoredWebhook};
+use serde_json::json;
+
+use super::automation::{runnable, standing};
+use crate::dispatch::Context;
+
+pub fn key_of(webhook: &Webhook) -> Key<'_> {
+    Key { group: webhook.method.as_str(), name: &webhook.path }
+}
+
+async fn describe(context: &Context, webhook: Webhook, secret: Option<String>) -> Result<WebhookInfo> {
+    let (last_run, mut warning) = standing(context, &webhook.id, &webhook.target).await?;
+    let secrets = context.vault.current().await?;
+    if let Some(name) = webhook.secret_name.as_ref().filter(|name| !secrets.secrets.contains_key(*name)) {
+        warning = Some(format!("The secret {name} is not set. Ask for it with request_secret."));
+    }
+    let mut url = context.options.webhook_url.clone();
+    url.set_path(&format!("/webhook{}", webhook.path));
+    Ok(WebhookInfo { url: url.into(), webhook, secret, last_run, warning })
+}
+
+pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<WebhookInfo> {
+    let path = format!("/{}", args.path.trim().trim_start_matches('/'));
+    if path.len() > 512
+        || path.contains(['?', '#', '%', '\\', ' '])
+        || path.split('/').any(|segment| segment == "." || segment == "..")
+    {
+        return Err(Error::invalid(
+            "A path is up to 512 bytes, such as /github/push, with no query, spaces, % or dot segments.",
+        ));
+    }
+    let secret = match (args.secret.as_deref().map(str::trim).filter(|secret| !secret.is_empty()), &args.secret_name) {
+        (Some(_), Some(_)) => return Err(Error::invalid("Give secret or secret_name, not both.")),
+        (None, Some(name)) => check_label("secret", name).map(|()| None).map_err(Error::invalid)?,
+        (Some(secret), None) => check_size("The secret", secret.len(), SECRET_BYTES)
+            .map(|()| Some(secret.to_owned()))
+            .map_err(Error::invalid)?,
+        (None, None) => Some(architect_keys::random_hex::<32>()),
+    };
+    let is_generated = secret.as_deref() != args.secret.as_deref().map(str::trim);
+    let webhook = Webhook {
+        id: new_id("wh"),
+        target: runnable(&context, args.tool_name, args.pipeline).await?,
+        path,
+        method: args.method.unwrap_or(WebhookMethod::Post),
+        respond: args.respond.unwrap_or(Respond::Result),
+        rate_limit_per_minute: args.rate_limit_per_minute.unwrap_or(600).max(1),
+        secret_name: args.secret_name,
+        enabled: true,
+        owner: context.actor.clone().at_most_agent(),
+        created_at: Timestamp::now(),
+    };
+    let stored = StoredWebhook {
+        sealed_secret: secret.as_ref().map(|secret| context.vault.seal(&webhook.id, secret)),
+        webhook: webhook.clone(),
+    };
+    let mut change = context.begin().await?;
+    change.check_storable(key_of(&webhook), &webhook)?;
+    if !change.insert_entry(key_of(&webhook), &stored, None).await? {
+        return Err(Error::conflict(format!(
+            "A webhook for {} {} exists. Delete it, or choose another path.",
+            webhook.method, webhook.path
+        )));
+    }
+    change
+        .commit_as(
+            "webhook_created",
+            Some(&webhook.target.run_name()),
+            json!({ "id": webhook.id, "path": webhook.path }),
+        )
+        .await?;
+    context.bus.publish(None, &WebhooksChanged).await;
+    describe(&context, webhook, secret.filter(|_| is_generated)).await
+}
+
+pub async fn delete_webhook(context: Context, DeleteWebhook { id }: DeleteWebhook) -> Result<Done> {
+    let mut change = context.begin().await?;
+    let stored = change.list_entries::<StoredWebhook>(None).await?.into_iter().find(|stored| stored.webhook.id == id);
+    let webhook =
+        stored.ok_or_else(|| Error::not_found("There is no webhook with that id. See list_webhooks."))?.webhook;
+    change.delete_entry::<StoredWebhook>(key_of(&webhook)).await?;
+    change.delete_entries::<Delivery>(Some(&id), None).await?;
+    change
+        .commit_as("webhook_deleted", Some(&webhook.target.run_name()), json!({ "id": id, "path": webhook.path }))
+        .await?;
+    Ok(Done::new(format!("The webhook at {} is deleted.", webhook.path)))
+}
+
+pub async fn list_webhooks(context: Context, _: ListWebhooks) -> Result<WebhookList> {
+    context.recorder.flush().await;
+    let mut webhooks = Vec::new();
+    for stored in context.store.read().list_entries::<StoredWebhook>(None).await? {
+        webhooks.push(describe(&context, stored.webhook, None).await?);
+    }
+    Ok(WebhookList { webhooks })
+}

@@ -1,0 +1,90 @@
+//! The queue of background runs. A job lives from before its run is acknowledged until that run's record is final.
+
+use architect_model::automation::Job;
+use architect_model::run::{Failure, FailureKind, RunRecord, RunStatus, new_run_id};
+use architect_model::time::Timestamp;
+
+use crate::sql::{Row, json};
+use crate::{Queries, Result};
+
+fn unstarted(job: &Job, status: RunStatus, preview: &str) -> RunRecord {
+    // Params are recorded when the run starts, by the gateway, which can redact them.
+    RunRecord::new(job.summary(new_run_id(), status, preview), "null".into())
+}
+
+fn read_job(row: Row) -> Result<(String, Result<Job>)> {
+    Ok((row.get("id")?, row.json("body")))
+}
+
+impl Queries {
+    /// Gives the id of the run.
+    pub async fn enqueue(&mut self, job: &Job) -> Result<String> {
+        let record = unstarted(job, RunStatus::Queued, "");
+        self.save_runs(std::slice::from_ref(&record)).await?;
+        self.execute(
+            "INSERT INTO jobs (id, source, body) VALUES ($1, $2, $3)",
+            args![&record.summary.id, &job.source, &json(job)],
+        )
+        .await?;
+        Ok(record.summary.id)
+    }
+
+    pub async fn record_skipped(&mut self, job: &Job, reason: &str) -> Result<()> {
+        self.save_runs(&[unstarted(job, RunStatus::Skipped, reason)]).await
+    }
+
+    /// Whether a run from `source` is queued or going.
+    pub async fn has_job_from(&mut self, source: &str) -> Result<bool> {
+        Ok(self.optional("SELECT id FROM jobs WHERE source = $1 LIMIT 1", args![source], Ok).await?.is_some())
+    }
+
+    pub async fn has_queued_runs(&mut self) -> Result<bool> {
+        let sql = "SELECT id FROM runs WHERE status <> 'succeeded' AND status = 'queued' LIMIT 1";
+        Ok(self.optional(sql, &[], Ok).await?.is_some())
+    }
+
+    /// Marks the oldest queued runs as running. No other replica gets the same ones.
+    pub async fn claim_jobs(&mut self, most: u32) -> Result<Vec<(String, Result<Job>)>> {
+        let sql = "UPDATE runs SET status = 'running', updated_at = $2 WHERE status = 'queued' AND id IN
+                     (SELECT id FROM runs WHERE status <> 'succeeded' AND status = 'queued' ORDER BY id LIMIT $1)
+                   RETURNING id, (SELECT body FROM jobs WHERE jobs.id = runs.id) AS body";
+        let mut jobs = self.all(sql, args![most, Timestamp::now()], read_job).await?;
+        jobs.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(jobs)
+    }
+
+    pub async fn save_job(&mut self, id: &str, job: &Job) -> Result<()> {
+        self.execute("UPDATE jobs SET body = $2 WHERE id = $1", args![id, &json(job)]).await.map(drop)
+    }
+
+    /// Puts a run back in the queue, unless it has been heard from since `silent_since`.
+    pub async fn requeue(&mut self, id: &str, silent_since: Timestamp) -> Result<bool> {
+        let sql = "UPDATE runs SET status = 'queued' WHERE id = $1 AND status = 'running' AND cancel_requested = 0 AND updated_at <= $2";
+        Ok(self.execute(sql, args![id, silent_since]).await? == 1)
+    }
+
+    pub async fn list_abandoned_jobs(&mut self, silent_since: Timestamp) -> Result<Vec<(String, Result<Job>)>> {
+        let sql = "SELECT j.id, j.body FROM jobs j JOIN runs r ON r.id = j.id
+                   WHERE r.status <> 'succeeded' AND r.status = 'running' AND r.updated_at < $1";
+        self.all(sql, args![silent_since], read_job).await
+    }
+
+    /// Cancels the queued run with this id, or all those of this actor. Gives how many.
+    pub async fn cancel_queued(&mut self, id: Option<&str>, actor: Option<&str>) -> Result<u64> {
+        let failure = Failure::new(FailureKind::Cancelled, "The run was cancelled before it started.");
+        let sql = "UPDATE runs SET status = 'cancelled', preview = $3, failure = $4
+                   WHERE status <> 'succeeded' AND status = 'queued' AND (id = $1 OR actor = $2)";
+        let cancelled = self.execute(sql, args![id, actor, &failure.message, &json(&failure)]).await?;
+        self.delete_ended_jobs().await?;
+        Ok(cancelled)
+    }
+
+    pub async fn delete_job(&mut self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM jobs WHERE id = $1", args![id]).await.map(drop)
+    }
+
+    pub async fn delete_ended_jobs(&mut self) -> Result<()> {
+        let sql = "DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = jobs.id AND r.status IN ('queued', 'running'))";
+        self.execute(sql, &[]).await.map(drop)
+    }
+}

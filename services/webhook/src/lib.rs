@@ -1,0 +1,192 @@
+//! Turns signed HTTP requests into runs.
+//!
+//! It must never run a tool itself, nor show a sender a run's logs or where in the code it failed.
+
+mod body;
+mod limiter;
+mod reply;
+mod signature;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use architect_api::background::{JobsQueued, Perform, WebhooksChanged};
+use architect_bus::{Bus, Delivery as BusDelivery, Error as BusError};
+use architect_keys::MasterKey;
+use architect_model::automation::{Job, Respond, WebRequest, Webhook};
+use architect_model::limits::{MAX_TIMEOUT_MS, WEBHOOK_BODY_BYTES, size_text};
+use architect_model::run::{RunStatus, Trigger};
+use architect_model::time::Timestamp;
+use architect_store::entries::{Delivery, Key, StoredWebhook};
+use architect_store::secrets::secret_label;
+use architect_store::{Queries, Revision, Store};
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::StatusCode;
+use http::request::Parts;
+use serde_json::{Map, Value, json};
+use tokio::sync::{Notify, Semaphore};
+
+use crate::reply::Refused;
+
+/// Senders retry for up to three days.
+const REMEMBER_DELIVERIES_FOR: Duration = Duration::from_secs(4 * 24 * 60 * 60);
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
+/// Bodies that are held before their signatures are known to be good.
+const UNVERIFIED_BYTES: usize = 32 * WEBHOOK_BODY_BYTES;
+
+struct Receiver {
+    store: Store,
+    bus: Bus,
+    key: MasterKey,
+    limiter: limiter::Limiter,
+    unverified: Semaphore,
+}
+
+/// Returns once a webhook exists. Until then no port need be open.
+pub async fn until_needed(store: &Store, bus: &Bus) {
+    let changed = Arc::new(Notify::new());
+    let wake = changed.clone();
+    let _hints =
+        bus.serve(None, BusDelivery::Everyone, move |WebhooksChanged| std::future::ready(wake.notify_one())).await;
+    while !store.read().count_entries::<StoredWebhook>().await.is_ok_and(|groups| !groups.is_empty()) {
+        tokio::time::timeout(Duration::from_secs(1), changed.notified()).await.ok();
+    }
+}
+
+pub fn router(store: Store, bus: Bus, key: MasterKey) -> Router {
+    let receiver = Arc::new(Receiver {
+        store,
+        bus,
+        key,
+        limiter: Default::default(),
+        unverified: Semaphore::new(UNVERIFIED_BYTES),
+    });
+    // In a task of its own, a delivery is seen through even if its sender hangs up.
+    let receive = async |State(receiver): State<Arc<Receiver>>, request: Request| {
+        let answered = tokio::spawn(async move { receiver.receive(request).await.into_response() }).await;
+        answered.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    };
+    Router::new().route("/health", get(async || Json(json!({ "status": "ok" })))).fallback(receive).with_state(receiver)
+}
+
+impl Receiver {
+    async fn receive(&self, request: Request) -> Result<Response, Refused> {
+        let (head, body) = request.into_parts();
+        let path = percent_encoding::percent_decode_str(head.uri.path().strip_prefix("/webhook").unwrap_or_default())
+            .decode_utf8_lossy();
+        let stored: Option<StoredWebhook> =
+            self.store.read().find_entry(Key { group: head.method.as_str(), name: &path }).await?;
+        let stored = stored
+            .filter(|stored| stored.webhook.enabled)
+            .ok_or(Refused::new(StatusCode::NOT_FOUND, "There is no such webhook."))?;
+        let webhook = &stored.webhook;
+
+        let too_large = || {
+            Refused::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The body is over the size limit of {}.", size_text(WEBHOOK_BODY_BYTES)),
+            )
+        };
+        let size = axum::body::HttpBody::size_hint(&body).upper().map_or(WEBHOOK_BODY_BYTES, |size| size as usize);
+        if size > WEBHOOK_BODY_BYTES {
+            return Err(too_large());
+        }
+        let room = self.unverified.try_acquire_many(size as u32).map_err(|_| Refused::too_many(1))?;
+        let read = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, WEBHOOK_BODY_BYTES)).await;
+        let bytes = read
+            .map_err(|_| Refused::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time."))?
+            .map_err(|_| too_large())?;
+        let verified = signature::verify(&self.secret_of(&stored).await?, &head.headers, &bytes, Timestamp::now());
+        let delivery_id = verified.map_err(|reason| Refused::new(StatusCode::UNAUTHORIZED, reason))?;
+        drop(room);
+        // Counted only now, so that a stranger cannot use the real sender's allowance up.
+        self.limiter.admit(&webhook.id, webhook.rate_limit_per_minute).map_err(Refused::too_many)?;
+
+        let (params, has_text_params) = body::params_of(&head, bytes.clone())
+            .await
+            .map_err(|problem| Refused::new(StatusCode::BAD_REQUEST, problem))?;
+        let job =
+            Job::new(webhook.target.clone(), params, webhook.owner.clone(), Trigger::Webhook, Some(webhook.id.clone()));
+        let job = Job { request: Some(describe(&head, webhook, &bytes, has_text_params)), ..job };
+        let delivery_name = delivery_id.map(architect_model::sha256_hex);
+        let delivery = delivery_name.as_deref().map(|name| Key { group: &webhook.id, name });
+        match webhook.respond {
+            Respond::Queued => self.queue(&job, delivery).await,
+            Respond::Result => self.run_now(job, delivery).await,
+        }
+    }
+
+    async fn secret_of(&self, StoredWebhook { webhook, sealed_secret }: &StoredWebhook) -> Result<Vec<u8>, Refused> {
+        let (label, sealed) = match &webhook.secret_name {
+            Some(name) => (secret_label(name), self.store.read().find_secret(name).await?.map(|row| row.sealed)),
+            None => (webhook.id.clone(), sealed_secret.clone()),
+        };
+        let secret = sealed.and_then(|sealed| self.key.open(&label, &sealed).ok());
+        secret.ok_or(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "This webhook's secret is not set."))
+    }
+
+    /// `None` if this delivery has come before.
+    async fn begin_unless_seen(&self, delivery: Option<Key<'_>>) -> Result<Option<Queries>, Refused> {
+        let mut queries = self.store.begin().await?;
+        let is_new = match delivery {
+            Some(key) => {
+                queries.insert_entry(key, &Delivery, Some(Timestamp::now().plus(REMEMBER_DELIVERIES_FOR))).await?
+            }
+            None => true,
+        };
+        Ok(is_new.then_some(queries))
+    }
+
+    async fn queue(&self, job: &Job, delivery: Option<Key<'_>>) -> Result<Response, Refused> {
+        let Some(mut queries) = self.begin_unless_seen(delivery).await? else { return Ok(reply::duplicate()) };
+        let run_id = queries.enqueue(job).await?;
+        queries.advance(Revision::Runs).await?;
+        queries.commit().await?;
+        self.bus.publish(None, &JobsQueued).await;
+        Ok((StatusCode::ACCEPTED, Json(json!({ "success": true, "run_id": run_id }))).into_response())
+    }
+
+    async fn run_now(&self, job: Job, delivery: Option<Key<'_>>) -> Result<Response, Refused> {
+        if delivery.is_some() {
+            let Some(queries) = self.begin_unless_seen(delivery).await? else { return Ok(reply::duplicate()) };
+            queries.commit().await?;
+        }
+        let performed = self.bus.request(None, &Perform(job), Duration::from_millis(MAX_TIMEOUT_MS)).await;
+        // The sender's retry of a delivery that is known to have failed is no duplicate.
+        let has_failed = match &performed {
+            Ok(outcome) => !outcome
+                .as_ref()
+                .is_ok_and(|outcome| matches!(outcome.status, RunStatus::Succeeded | RunStatus::Unknown)),
+            Err(error) => matches!(error, BusError::NoResponder(_) | BusError::TooLarge(_)),
+        };
+        if let Some(key) = delivery.filter(|_| has_failed) {
+            let mut queries = self.store.begin().await?;
+            queries.delete_entry::<Delivery>(key).await?;
+            queries.commit().await?;
+        }
+        reply::of(performed)
+    }
+}
+
+fn describe(head: &Parts, webhook: &Webhook, body: &[u8], has_text_params: bool) -> WebRequest {
+    let mut headers = Map::new();
+    // A browser would send along the cookies of any other server on this host.
+    for name in head.headers.keys().filter(|name| ![signature::PLAIN_SECRET_HEADER, "cookie"].contains(&name.as_str()))
+    {
+        let values: Vec<_> =
+            head.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        headers.insert(name.as_str().into(), Value::from(values.join(", ")));
+    }
+    WebRequest {
+        method: head.method.to_string(),
+        path: webhook.path.clone(),
+        query: body::form_fields(head.uri.query().unwrap_or_default().as_bytes()),
+        body_base64: BASE64_STANDARD.encode(body),
+        headers,
+        has_text_params,
+    }
+}
