@@ -95,7 +95,7 @@ async fn claim_schedule(
 ) -> Result<()> {
     let timetable =
         Timetable::new(&seen.cron, &seen.timezone).inspect_err(|problem| tracing::warn!("{}: {problem}", seen.id));
-    let Some(due) = timetable.ok().zip(*due_at).map(|(timetable, first)| timetable.due(first, now)) else {
+    let Some(due) = timetable.ok().zip(*due_at).map(|(timetable, first)| timetable.due(first, now, seen.missed)) else {
         return Ok(());
     };
     let Some(schedule) = queries.claim_due::<Schedule>(&seen.id, *due_at, due.next).await? else { return Ok(()) };
@@ -103,8 +103,8 @@ async fn claim_schedule(
     let job = Job::new(schedule.target, schedule.params, schedule.owner, Trigger::Schedule, Some(schedule.id.clone()));
     for time in due.missed.into_iter().chain(due.on_time) {
         let job = Job { due_at: Some(time), ..job.clone() };
-        if due.missed.is_some() && schedule.missed == Missed::Skip {
-            queries.record_skipped(&job, "Skipped: nothing was running at this time, or at any since.").await?;
+        if due.missed == Some(time) && schedule.missed == Missed::Skip {
+            queries.record_skipped(&job, "Skipped: nothing was running at this time.").await?;
         } else if schedule.overlap == Overlap::Skip && queries.has_job_from(&schedule.id).await? {
             queries.record_skipped(&job, "Skipped: the last run had not ended.").await?;
         } else {

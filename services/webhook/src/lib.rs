@@ -4,6 +4,7 @@
 
 mod body;
 mod limiter;
+mod reading;
 mod reply;
 mod signature;
 
@@ -14,12 +15,12 @@ use architect_api::background::{JobsQueued, Perform, WebhooksChanged};
 use architect_bus::{Bus, Delivery as BusDelivery, Error as BusError};
 use architect_keys::MasterKey;
 use architect_model::automation::{Job, Respond, WebRequest, Webhook};
-use architect_model::limits::{MAX_TIMEOUT_MS, WEBHOOK_BODY_BYTES, size_text};
+use architect_model::limits::{MAX_TIMEOUT_MS, WEBHOOK_BODY_BYTES};
 use architect_model::run::{RunStatus, Trigger};
 use architect_model::time::Timestamp;
 use architect_store::entries::{Delivery, Key, StoredWebhook};
 use architect_store::secrets::secret_label;
-use architect_store::{Queries, Revision, Store};
+use architect_store::{Revision, Store};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -34,7 +35,8 @@ use crate::reply::Refused;
 
 /// Senders retry for up to three days.
 const REMEMBER_DELIVERIES_FOR: Duration = Duration::from_secs(4 * 24 * 60 * 60);
-const BODY_PATIENCE: Duration = Duration::from_secs(30);
+/// If this service dies while a delivery is running, the sender's retry is taken after this long.
+const REMEMBER_RUNNING_FOR: Duration = Duration::from_secs(10 * 60);
 /// Bodies that are held before their signatures are known to be good.
 const UNVERIFIED_BYTES: usize = 32 * WEBHOOK_BODY_BYTES;
 
@@ -85,21 +87,7 @@ impl Receiver {
             .ok_or(Refused::new(StatusCode::NOT_FOUND, "There is no such webhook."))?;
         let webhook = &stored.webhook;
 
-        let too_large = || {
-            Refused::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("The body is over the size limit of {}.", size_text(WEBHOOK_BODY_BYTES)),
-            )
-        };
-        let size = axum::body::HttpBody::size_hint(&body).upper().map_or(WEBHOOK_BODY_BYTES, |size| size as usize);
-        if size > WEBHOOK_BODY_BYTES {
-            return Err(too_large());
-        }
-        let room = self.unverified.try_acquire_many(size as u32).map_err(|_| Refused::too_many(1))?;
-        let read = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, WEBHOOK_BODY_BYTES)).await;
-        let bytes = read
-            .map_err(|_| Refused::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time."))?
-            .map_err(|_| too_large())?;
+        let (bytes, room) = reading::read(body, &self.unverified).await?;
         let verified = signature::verify(&self.secret_of(&stored).await?, &head.headers, &bytes, Timestamp::now());
         let delivery_id = verified.map_err(|reason| Refused::new(StatusCode::UNAUTHORIZED, reason))?;
         drop(room);
@@ -129,20 +117,13 @@ impl Receiver {
         secret.ok_or(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "This webhook's secret is not set."))
     }
 
-    /// `None` if this delivery has come before.
-    async fn begin_unless_seen(&self, delivery: Option<Key<'_>>) -> Result<Option<Queries>, Refused> {
-        let mut queries = self.store.begin().await?;
-        let is_new = match delivery {
-            Some(key) => {
-                queries.insert_entry(key, &Delivery, Some(Timestamp::now().plus(REMEMBER_DELIVERIES_FOR))).await?
-            }
-            None => true,
-        };
-        Ok(is_new.then_some(queries))
-    }
-
     async fn queue(&self, job: &Job, delivery: Option<Key<'_>>) -> Result<Response, Refused> {
-        let Some(mut queries) = self.begin_unless_seen(delivery).await? else { return Ok(reply::duplicate()) };
+        let mut queries = self.store.begin().await?;
+        if let Some(key) = delivery
+            && !queries.insert_entry(key, &Delivery::Done, from_now(REMEMBER_DELIVERIES_FOR)).await?
+        {
+            return Ok(reply::duplicate());
+        }
         let run_id = queries.enqueue(job).await?;
         queries.advance(Revision::Runs).await?;
         queries.commit().await?;
@@ -151,8 +132,17 @@ impl Receiver {
     }
 
     async fn run_now(&self, job: Job, delivery: Option<Key<'_>>) -> Result<Response, Refused> {
-        if delivery.is_some() {
-            let Some(queries) = self.begin_unless_seen(delivery).await? else { return Ok(reply::duplicate()) };
+        if let Some(key) = delivery {
+            let mut queries = self.store.begin().await?;
+            if !queries.insert_entry(key, &Delivery::Running, from_now(REMEMBER_RUNNING_FOR)).await? {
+                // The first try may yet fail, so its sender must not be told that all is done.
+                let is_done = matches!(queries.find_entry(key).await?, Some(Delivery::Done));
+                return if is_done {
+                    Ok(reply::duplicate())
+                } else {
+                    Err(Refused::new(StatusCode::CONFLICT, "This delivery is still running. Send it again later."))
+                };
+            }
             queries.commit().await?;
         }
         let performed = self.bus.request(None, &Perform(job), Duration::from_millis(MAX_TIMEOUT_MS)).await;
@@ -163,13 +153,21 @@ impl Receiver {
                 .is_ok_and(|outcome| matches!(outcome.status, RunStatus::Succeeded | RunStatus::Unknown)),
             Err(error) => matches!(error, BusError::NoResponder(_) | BusError::TooLarge(_)),
         };
-        if let Some(key) = delivery.filter(|_| has_failed) {
+        if let Some(key) = delivery {
             let mut queries = self.store.begin().await?;
-            queries.delete_entry::<Delivery>(key).await?;
+            if has_failed {
+                queries.delete_entry::<Delivery>(key).await?;
+            } else {
+                queries.put_entry(key, &Delivery::Done, from_now(REMEMBER_DELIVERIES_FOR)).await?;
+            }
             queries.commit().await?;
         }
         reply::of(performed)
     }
+}
+
+fn from_now(span: Duration) -> Option<Timestamp> {
+    Some(Timestamp::now().plus(span))
 }
 
 fn describe(head: &Parts, webhook: &Webhook, body: &[u8], has_text_params: bool) -> WebRequest {

@@ -91,6 +91,7 @@ pub async fn create_alias(
 ) -> Result<Done> {
     check_label("alias", &alias).map_err(Error::invalid)?;
     context.library.get(&target_tool).await?;
+    context.check_persona(&target_tool).await?;
     context.save_entry(&alias, &Alias { alias: alias.clone(), target_tool, preset_params, description }).await
 }
 
@@ -138,6 +139,9 @@ pub async fn create_pipeline(
     }
     let pipeline = Pipeline { name, description, steps };
     check_within_persona(&context, &pipeline).await?;
+    if let Some(old) = context.store.read().find_entry(Key::named(&pipeline.name)).await? {
+        check_within_persona(&context, &old).await?;
+    }
     context.save_entry(&pipeline.name, &pipeline).await
 }
 

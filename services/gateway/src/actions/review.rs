@@ -105,6 +105,9 @@ pub async fn review_tool(context: Context, ReviewTool { name }: ReviewTool) -> R
     warnings.extend(
         from_agents.map(|row| format!("The secret {} was entered by {}, not by a person.", row.name, row.entered_by)),
     );
+    warnings.extend(tool.behaviour().retry.map(|retry| {
+        format!("A failed call is tried up to {} times, with its effects each time.", retry.max_attempts)
+    }));
     if pins.bundle.is_some() {
         warnings.push("Its npm packages run with all of these capabilities.".into());
     }

@@ -76,6 +76,9 @@ pub async fn repeat_run(context: Context, RepeatRun { id }: RepeatRun) -> Result
             "That run's params held a secret, which was not recorded. Run the tool with them yourself.",
         ));
     }
+    if record.summary.tool_name.starts_with("batch:") {
+        return Err(Error::invalid("A batch is not repeated whole. Repeat one of its runs, or call batch_execute."));
+    }
     let params = serde_json::from_str(&record.params)
         .map_err(|_| Error::conflict("That run's params were not recorded, since it has not ended."))?;
     match record.code {

@@ -61,7 +61,10 @@ async fn save(
     if json!(change.lock_entry::<Schedule>(key).await?) != json!(before) {
         return Err(Error::conflict("Someone else has just changed that schedule. Try again."));
     }
-    change.put(key, &schedule).await?;
+    if action != "schedule_paused" {
+        change.check_storable(key, &schedule)?;
+    }
+    change.put_entry(key, &schedule, None).await?;
     // A time that is due but not yet claimed must survive an edit that leaves the times alone.
     if before.is_none_or(|before| {
         (&before.cron, &before.timezone, before.enabled) != (&schedule.cron, &schedule.timezone, schedule.enabled)

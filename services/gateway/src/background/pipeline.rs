@@ -1,7 +1,7 @@
 //! Runs a pipeline. Each step is an ordinary run below the pipeline's own.
 
 use architect_api::actions::runs::RunOutcome;
-use architect_api::{Error, Result};
+use architect_api::{Error, ErrorCode, Result};
 use architect_model::automation::Job;
 use architect_model::limits::{BATCH_INPUTS, RESULT_BYTES, STATE_VALUE_BYTES, check_size};
 use architect_model::pipeline::{self, Checkpoint, OnError, Pipeline, Step, StepState, StepStatus};
@@ -112,6 +112,14 @@ fn refused(problem: impl ToString) -> Failure {
     Failure::new(FailureKind::Refused, problem.to_string())
 }
 
+/// What is only unavailable has not run, so a queued pipeline goes back in the queue.
+fn failure_of(error: Error) -> Failure {
+    Failure::new(
+        if error.code == ErrorCode::Unavailable { FailureKind::NoRunner } else { FailureKind::Refused },
+        error.message,
+    )
+}
+
 fn lookup<'a>(scope: &'a Scope, extra: &'a Scope) -> impl Fn(&str, &[&str]) -> Option<Value> + 'a {
     |root, path| pipeline::follow(extra.get(root).or(scope.get(root))?, path)
 }
@@ -126,7 +134,7 @@ impl Execution<'_> {
             for_state.iter().for_each(|(key, value)| checkpoint.scope["state"][key] = value.clone());
             if queued.is_some() || !for_state.is_empty() {
                 checkpoint.states = self.states.lock().clone();
-                self.save(&checkpoint, for_state, queued).await.map_err(refused)?;
+                self.save(&checkpoint, for_state, queued).await.map_err(failure_of)?;
             }
         }
         let result = checkpoint.scope["prev"]["result"].to_string();
@@ -208,11 +216,12 @@ impl Execution<'_> {
         outputs: &mut Outputs,
     ) -> Attempt<Option<Value>> {
         if let Some(condition) = &step.condition {
-            let script = self.context.script(condition_code(condition), None).await.map_err(refused)?;
-            let verdict = self.context.invoke(Target::Script(script), scope.clone().into(), self.launch.clone()).await;
+            let script = self.context.script(condition_code(condition), None).await.map_err(failure_of)?;
+            let verdict =
+                self.context.invoke(Target::Condition(script), scope.clone().into(), self.launch.clone()).await;
             let failed =
                 |failure: Failure| Failure::new(failure.kind, format!("Its condition failed: {}", failure.message));
-            if verdict.map_err(refused)?.outcome.into_value().map_err(failed)? != true {
+            if verdict.map_err(failure_of)?.outcome.into_value().map_err(failed)? != true {
                 return Ok(None);
             }
         }
@@ -276,11 +285,14 @@ impl Execution<'_> {
         let params =
             params.filter(Value::is_object).ok_or_else(|| refused("Its params do not come out as an object."))?;
         for attempt in 1.. {
+            if self.context.cancelled.is_cancelled() {
+                return Err(Failure::new(FailureKind::Cancelled, "The run was cancelled."));
+            }
             let outcome = self
                 .context
                 .invoke(Target::Named(tool), params.clone(), self.launch.clone())
                 .await
-                .map_err(refused)?
+                .map_err(failure_of)?
                 .outcome;
             self.update(number, |state| state.run_id = Some(outcome.run_id.clone()));
             let result = outcome.into_value();

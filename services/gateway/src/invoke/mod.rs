@@ -60,12 +60,13 @@ impl Context {
         recording.record.code = (admitted.trigger == Trigger::Script)
             .then(|| admitted.secrets.redactor.text(&tool.behaviour().code).into());
 
+        let called_at = recording.record.summary.started_at;
         let refusal = match validity {
             Err(problems) => Some(Failure::new(
                 FailureKind::InvalidParams,
                 format!("Invalid params for '{}': {problems}", tool.name()),
             )),
-            Ok(()) => self.check_rate_limit(&admitted).await?,
+            Ok(()) => self.check_rate_limit(&admitted, called_at).await?,
         };
         let cached = match cache.as_ref().filter(|_| refusal.is_none()) {
             Some(slot) => Some(slot.read(self).await?),
@@ -86,6 +87,7 @@ impl Context {
         if let Some(failure) =
             result.as_ref().err().filter(|failure| failure.kind == FailureKind::NoRunner && launch.queued_as.is_some())
         {
+            self.refund_rate_limit(tool, called_at).await?;
             return Err(Error::unavailable(failure));
         }
 

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::Launch;
 use super::rights::Admitted;
 use crate::dispatch::Context;
+use crate::tools::Tool;
 
 /// Where a call's result is cached, and for how long.
 pub struct CacheSlot<'a> {
@@ -68,7 +69,18 @@ impl<'a> CacheSlot<'a> {
 }
 
 impl Context {
-    pub(super) async fn check_rate_limit(&self, admitted: &Admitted<'_>) -> Result<Option<Failure>> {
+    /// For a call that never started.
+    pub(super) async fn refund_rate_limit(&self, tool: &Tool, called_at: Timestamp) -> Result<()> {
+        let mut queries = self.store.begin().await?;
+        queries.forget_call(tool.name(), called_at).await?;
+        Ok(queries.commit().await?)
+    }
+
+    pub(super) async fn check_rate_limit(
+        &self,
+        admitted: &Admitted<'_>,
+        called_at: Timestamp,
+    ) -> Result<Option<Failure>> {
         // Tests count only where an agent could use them to repeat real effects.
         let has_effects =
             admitted.tree.has_real_rights && admitted.tool.version.needs_approval() && !self.actor.is_person();
@@ -77,7 +89,7 @@ impl Context {
         let limits = [(60_000, per_minute, "a minute"), (3_600_000, per_hour, "an hour")];
         let windows: Vec<_> = limits.iter().filter_map(|(window_ms, calls, _)| Some((*window_ms, (*calls)?))).collect();
         let mut queries = self.store.begin().await?;
-        let retry_at = queries.admit_call(admitted.tool.name(), &windows, Timestamp::now()).await?;
+        let retry_at = queries.admit_call(admitted.tool.name(), &windows, called_at).await?;
         queries.commit().await?;
         Ok(retry_at.map(|retry_at| {
             let allowed: Vec<_> =

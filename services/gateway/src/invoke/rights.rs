@@ -31,6 +31,8 @@ pub enum Target<'a> {
         case: &'a TestCase,
     },
     Script(Arc<Tool>),
+    /// A script that only computes. It runs as whoever runs its pipeline, who need not be its author.
+    Condition(Arc<Tool>),
 }
 
 /// What all the runs below one first tool share.
@@ -39,6 +41,13 @@ pub struct Tree {
     /// Set in a test, whose state is its own.
     pub scratch: Option<Scratch>,
     pub has_real_rights: bool,
+    may_call_tools: bool,
+}
+
+impl Tree {
+    fn new() -> Self {
+        Self { branches: Semaphore::new(PARALLEL_BRANCHES), scratch: None, has_real_rights: true, may_call_tools: true }
+    }
 }
 
 pub struct Admitted<'a> {
@@ -60,7 +69,7 @@ impl Admitted<'_> {
     fn first(tool: Arc<Tool>, secrets: Arc<Contents>, trigger: Trigger) -> Self {
         Self {
             timeout_ms: tool.behaviour().timeout_ms(),
-            tree: Arc::new(Tree { branches: Semaphore::new(PARALLEL_BRANCHES), scratch: None, has_real_rights: true }),
+            tree: Arc::new(Tree::new()),
             parent_id: None,
             chain: vec![tool.name().into()],
             pinned_by: tool.version.needs_approval().then(|| tool.clone()),
@@ -102,6 +111,10 @@ impl Context {
                 })
             }
             Target::Script(tool) => Ok(Admitted::first(tool, self.vault.current().await?, Trigger::Script)),
+            Target::Condition(tool) => Ok(Admitted {
+                tree: Arc::new(Tree { may_call_tools: false, ..Tree::new() }),
+                ..Admitted::first(tool, self.vault.current().await?, Trigger::Script)
+            }),
             Target::Test { tool, case } => {
                 let has_real_rights = case.mocks.is_none() && self.is_cleared(&tool).await?;
                 if has_real_rights && tool.version.needs_approval() {
@@ -110,7 +123,7 @@ impl Context {
                 let scratch = Some(Scratch::new(tool.name(), case.mocks.as_ref()));
                 Ok(Admitted {
                     timeout_ms: case.timeout.unwrap_or(tool.behaviour().timeout_ms()),
-                    tree: Arc::new(Tree { branches: Semaphore::new(PARALLEL_BRANCHES), scratch, has_real_rights }),
+                    tree: Arc::new(Tree { scratch, has_real_rights, ..Tree::new() }),
                     mocks: case.mocks.as_ref(),
                     ..Admitted::first(tool, self.vault.current().await?, Trigger::Test)
                 })
@@ -143,6 +156,9 @@ impl Context {
     }
 
     async fn admit_callee<'a>(&self, name: &str, caller: &'a LiveRun) -> Result<Admitted<'a>> {
+        if !caller.tree.may_call_tools {
+            return Err(Error::forbidden("A condition cannot call tools. Make that call a step, and test its result."));
+        }
         let chain = [&caller.chain[..], &[name.to_owned()]].concat();
         if chain.len() > CALL_DEPTH + 1 {
             return Err(Error::invalid(format!(

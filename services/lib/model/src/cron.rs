@@ -6,6 +6,7 @@ use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
 use jiff::tz::TimeZone;
 
+use crate::automation::Missed;
 use crate::time::Timestamp;
 
 /// A time that is claimed later than this counts as missed.
@@ -58,10 +59,16 @@ impl Timetable {
     }
 
     /// For a schedule whose earliest unclaimed time is `first`, which is not after `now`.
-    pub fn due(&self, first: Timestamp, now: Timestamp) -> Due {
+    pub fn due(&self, first: Timestamp, now: Timestamp, policy: Missed) -> Due {
         let next = self.next_after(now);
         if first < now.minus(GRACE) {
-            return Due { missed: Some(first), on_time: Vec::new(), next };
+            // With no catch-up to stand for it, a time that has only just passed still counts.
+            let recent = self.times_after(now.minus(GRACE)).take_while(|time| *time <= now).last();
+            return Due {
+                missed: Some(first),
+                on_time: Vec::from_iter(recent.filter(|_| policy == Missed::Skip)),
+                next,
+            };
         }
         Due {
             missed: None,
@@ -108,7 +115,11 @@ mod tests {
 
     #[test]
     fn missed_times_collapse_into_one_and_the_next_still_fires() {
-        let due = Timetable::new("0 */3 * * *", "UTC").unwrap().due(at("2026-01-01T03:00Z"), at("2026-01-01T10:00Z"));
+        let due = Timetable::new("0 */3 * * *", "UTC").unwrap().due(
+            at("2026-01-01T03:00Z"),
+            at("2026-01-01T10:00Z"),
+            Missed::CatchUp,
+        );
         assert_eq!(
             due,
             Due { missed: Some(at("2026-01-01T03:00Z")), on_time: vec![], next: Some(at("2026-01-01T12:00Z")) }
@@ -116,10 +127,22 @@ mod tests {
     }
 
     #[test]
+    fn skipping_missed_times_keeps_the_one_that_has_just_come() {
+        let due = Timetable::new("0 9 * * *", "UTC").unwrap().due(
+            at("2026-01-01T09:00Z"),
+            at("2026-01-02T09:00:10Z"),
+            Missed::Skip,
+        );
+        assert_eq!((due.missed, due.on_time), (Some(at("2026-01-01T09:00Z")), vec![at("2026-01-02T09:00Z")]));
+    }
+
+    #[test]
     fn each_time_within_the_grace_is_due_once() {
-        let due = Timetable::new("* * * * * *", "UTC")
-            .unwrap()
-            .due(at("2026-01-01T00:00:01Z"), at("2026-01-01T00:00:02.400Z"));
+        let due = Timetable::new("* * * * * *", "UTC").unwrap().due(
+            at("2026-01-01T00:00:01Z"),
+            at("2026-01-01T00:00:02.400Z"),
+            Missed::CatchUp,
+        );
         let on_time = vec![at("2026-01-01T00:00:01Z"), at("2026-01-01T00:00:02Z")];
         assert_eq!(due, Due { missed: None, on_time, next: Some(at("2026-01-01T00:00:03Z")) });
     }

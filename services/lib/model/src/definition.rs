@@ -115,6 +115,7 @@ impl Definition {
             }
         }
         check_timeout(self.behaviour.timeout_ms)?;
+        self.behaviour.cache.iter().try_for_each(|cache| cache.check(schema))?;
         self.behaviour.retry.iter().try_for_each(Retry::check)?;
         tests.iter().try_for_each(TestCase::check)
     }

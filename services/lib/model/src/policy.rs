@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::run::{Failure, FailureKind};
+use crate::schema::{COMBINATORS, properties_of};
 use crate::word_enum;
 
 const MAX_ATTEMPTS: u32 = 20;
@@ -19,6 +21,20 @@ pub struct Cache {
     /// Default: all params
     #[serde(default, alias = "key_fields", skip_serializing_if = "Vec::is_empty")]
     pub key_fields: Vec<String>,
+}
+
+impl Cache {
+    /// A mistyped field would be absent from every call, and all calls would share one result.
+    pub fn check(&self, schema: &Value) -> Result<(), String> {
+        let declared = properties_of(schema, schema, &COMBINATORS);
+        match self.key_fields.iter().find(|field| !declared.iter().any(|(name, _)| name.as_str() == field.as_str())) {
+            Some(field) => Err(format!(
+                "The cache's keyFields names '{}', which is not a property of the schema.",
+                crate::shorten(field, 80)
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 word_enum! {

@@ -52,7 +52,10 @@ pub struct Chore;
 
 /// Grouped by webhook, and named by the hash of the sender's id for it.
 #[derive(Serialize, Deserialize)]
-pub struct Delivery;
+pub enum Delivery {
+    Running,
+    Done,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct PipelineState(pub Map<String, Value>);

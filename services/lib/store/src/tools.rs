@@ -216,6 +216,12 @@ impl Queries {
         Ok(self.execute("UPDATE tools SET revoked = revoked WHERE name = $1", args![name]).await? == 1)
     }
 
+    pub async fn forget_call(&mut self, name: &str, called_at: Timestamp) -> Result<()> {
+        self.execute("DELETE FROM rate_limited_calls WHERE tool_name = $1 AND called_at = $2", args![name, called_at])
+            .await
+            .map(drop)
+    }
+
     /// Counts a call, unless one of the `(window in ms, calls allowed)` is full: then it gives the time to retry at.
     pub async fn admit_call(
         &mut self,
