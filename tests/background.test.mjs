@@ -1,0 +1,145 @@
+// Runs that go on while their caller does something else, or has gone.
+import assert from "node:assert/strict";
+import { after, before, describe, test } from "node:test";
+import { serveRunner, startNats } from "./support/servers.mjs";
+import { createOn, endedRun, listRuns, startOn } from "./support/stores.mjs";
+import { deferred, eventually, loopbackServer } from "./support/system.mjs";
+
+/** A tool that logs, calls a server, and gives its answer, which comes once `release` is called. */
+async function blockedTool(app, more) {
+  const { promise, resolve } = deferred();
+  const api = await loopbackServer(app, () => promise);
+  const name = await app.install({
+    code: `console.log("waiting"); return (await fetch("${api.url}/", { method: "POST" })).body.answer`,
+    capabilities: [`net:${api.host}`],
+    timeout_ms: 600_000,
+    ...more,
+  });
+  const untilStarted = () => eventually(() => assert.equal(api.requests.length, 1));
+  return { name, api, untilStarted, release: () => resolve({ answer: 42 }) };
+}
+
+async function enqueue(app, name, params) {
+  const { run_id, status } = await app.agent.act("run", "run_tool", { name, params, background: true });
+  assert.equal(status, "queued");
+  return run_id;
+}
+
+describe("runs in the background", { concurrency: true }, () => {
+  describe("on a server that stays up", { concurrency: true }, () => {
+    let app;
+    before(async () => (app = await startOn("SQLite")));
+    after(() => app.stop());
+
+    test("a run can be watched while it goes, and its result read afterwards", async () => {
+      const { name, release } = await blockedTool(app);
+      const id = await enqueue(app, name, { a: 1 });
+      await eventually(async () => {
+        const { status, logs } = await app.agent.act("run", "get_run", { id });
+        assert.deepEqual([status, logs], ["running", ["[LOG] waiting"]]);
+      });
+      release();
+      const { result, params } = await endedRun(app, id);
+      assert.deepEqual([result, params], [42, { a: 1 }]);
+      const { runs } = await app.agent.act("run", "list_runs", { tool_name: name });
+      assert.deepEqual(
+        runs.map((run) => [run.id, run.trigger, run.status, run.preview, run.duration_ms > 0]),
+        [[id, "background", "succeeded", "42", true]],
+      );
+    });
+
+    test("cancel_run stops a run and its request, once", async () => {
+      const { name, api, untilStarted } = await blockedTool(app);
+      const id = await enqueue(app, name);
+      await untilStarted();
+      await app.agent.act("run", "cancel_run", { id });
+      assert.equal((await endedRun(app, id)).status, "cancelled");
+      await eventually(() => assert.ok(api.requests[0].socket.destroyed));
+      assert.match(await app.agent.refusal("run", "cancel_run", { id }), /ended already/);
+    });
+
+    test("a tool that cannot run is refused at once, not queued", async () => {
+      const { name } = await app.agent.create({ code: "return 1", capabilities: ["env:X"] });
+      const refusal = (args) => app.agent.refusal("run", "run_tool", { ...args, background: true });
+      assert.match(await refusal({ name }), /needs a person's approval/);
+      assert.match(await refusal({ name: "no_such_tool" }), /no_such_tool/);
+      assert.deepEqual(await listRuns(app, { tool_name: name }), []);
+    });
+
+    test("a client hears of a call's progress, and cancels its run by giving up", async () => {
+      const { name, untilStarted } = await blockedTool(app);
+      const [messages, giveUp] = [[], new AbortController()];
+      const options = { signal: giveUp.signal, onprogress: ({ message }) => messages.push(message) };
+      const rejected = assert.rejects(app.agent.client.callTool({ name, arguments: {} }, options));
+      await untilStarted();
+      await eventually(() => assert.ok(messages.includes("[LOG] waiting")));
+      giveUp.abort();
+      await rejected;
+      await eventually(async () => assert.equal((await app.agent.lastRun(name)).status, "cancelled"));
+    });
+  });
+
+  test("a slow call turns into a run id, and its run goes on", async (t) => {
+    const app = await startOn("SQLite", { ARCHITECT_REPLY_WITHIN_SECONDS: "1" });
+    t.after(() => app.stop());
+    const { name, api, release } = await blockedTool(app);
+    await app.human("create_pipeline", { name: "slow", description: "Waits", steps: [{ tool: name, params: {} }] });
+    const handles = await Promise.all([
+      app.agent.call(name),
+      app.agent.act("run", "run_tool", { name }),
+      app.agent.act("run", "execute_pipeline", { name: "slow" }),
+      app.connectHttp().then((agent) => agent.call(name)),
+    ]);
+    release();
+    for (const { run_id, status } of handles) {
+      assert.deepEqual([status, (await endedRun(app, run_id)).result], ["running", 42]);
+    }
+    assert.equal(api.requests.length, handles.length);
+  });
+
+  test("queued runs wait for a runner and survive kill -9, unless they were cancelled", async (t) => {
+    const app = await createOn("PostgreSQL");
+    t.after(() => app.stop());
+    app.env.ARCHITECT_NATS_URL = (await startNats(app)).url;
+    const gateway = await app.serve("gateway");
+    app.agent = await app.connectHttp();
+    const name = await app.install({ code: `await state.set(params.key, true); return params.key` });
+    const [kept, dropped] = [await enqueue(app, name, { key: "kept" }), await enqueue(app, name, { key: "dropped" })];
+    await app.agent.act("run", "cancel_run", { id: dropped });
+    assert.equal((await endedRun(app, dropped)).status, "cancelled");
+    await gateway.stop("SIGKILL");
+
+    await Promise.all([app.serve("gateway"), serveRunner(app)]);
+    const { status, result } = await endedRun(app, kept, 60_000);
+    assert.deepEqual([status, result], ["succeeded", "kept"]);
+    assert.equal((await endedRun(app, dropped)).status, "cancelled");
+  });
+
+  test("after kill -9, a pipeline goes on from its last step, and a started tool is not repeated", async (t) => {
+    const app = await startOn("SQLite");
+    t.after(() => app.stop());
+    const [alone, step] = [await blockedTool(app), await blockedTool(app)];
+    const first = await app.install({ code: `return "first"` });
+    const last = await app.install({ code: "return params" });
+    const steps = [
+      { tool: first, params: {}, outputAs: "early" },
+      { tool: step.name, params: {} },
+      { tool: last, params: { early: "$early.result", late: "$prev.result" } },
+    ];
+    await app.human("create_pipeline", { name: "three", description: "Three steps", steps });
+    const { run_id } = await app.agent.act("run", "execute_pipeline", { name: "three", background: true });
+    const aloneId = await enqueue(app, alone.name);
+    await Promise.all([alone.untilStarted(), step.untilStarted()]);
+    await eventually(async () => assert.equal((await app.agent.lastRun(first)).status, "succeeded"));
+    process.kill(app.agent.pid, "SIGKILL");
+    await eventually(() => assert.rejects(fetch(`${app.url}/health`)));
+    [alone, step].forEach((tool) => tool.release());
+
+    app.agent = await app.connectStdio();
+    await app.untilListening();
+    assert.deepEqual((await endedRun(app, run_id, 60_000)).result, { early: "first", late: 42 });
+    assert.equal((await listRuns(app, { tool_name: first })).length, 1);
+    assert.equal((await endedRun(app, aloneId, 60_000)).status, "outcome_unknown");
+    assert.equal(alone.api.requests.length, 1);
+  });
+});
