@@ -4,7 +4,8 @@ import { inspect } from "./console.ts";
 
 const MAX_MESSAGE_CHARS = 32 * 1024;
 /** How V8 and QuickJS say that the memory cap stopped an allocation. */
-const OUT_OF_MEMORY = /^(Array buffer allocation failed|out of memory|(WebAssembly|\w*ArrayBuffer).*(Out of memory|could not allocate))/;
+const OUT_OF_MEMORY =
+  /^(Array buffer allocation failed|out of memory|(WebAssembly|\w*ArrayBuffer).*(Out of memory|could not allocate))/;
 const { stringify } = JSON;
 
 export function succeed(json: string): void {
