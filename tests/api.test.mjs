@@ -76,7 +76,7 @@ describe("every route", () => {
       assert.deepEqual([action["x-role"], action["x-gateway"]], [role, null], name);
     }
     for (const { operationId } of actions.filter((action) => action["x-role"] === "viewer")) {
-      assert.match(operationId, /^(get|list|search|match|diff|review)_/);
+      assert.match(operationId, /^(get|list|search|match|diff|review|preview|render)_|^(knowledge_)?cache_stats$/);
     }
   });
 

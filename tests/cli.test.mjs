@@ -147,6 +147,8 @@ describe("settings", () => {
     ["ARCHITECT_PORT", "http"],
     ["ARCHITECT_PORT", "70000"],
     ["ARCHITECT_WEBHOOK_PORT", "0"],
+    ["ARCHITECT_WEBHOOK_URL", "hooks.test"],
+    ["ARCHITECT_REPLY_WITHIN_SECONDS", "0"],
     ["ARCHITECT_BIND", "everywhere"],
     ["ARCHITECT_SANDBOX_POOL", "0"],
     ["ARCHITECT_SANDBOX_MAX_EXEC", "-1"],

@@ -57,7 +57,8 @@ test("help serves the .d.ts, and all that it declares exists", async () => {
   const names = Array.from(types.matchAll(/^declare (?:const|function) (\w+)/gm), (match) => match[1]);
   assert.ok(names.includes("callTool"));
   const code = `return Object.entries({ ${names} }).filter(([, value]) => !value).map(([name]) => name);`;
-  assert.deepEqual(await execute(code), []);
+  // It has a value only in a run that a webhook started. If it were not defined, the code would throw.
+  assert.deepEqual(await execute(code), ["webhook"]);
 });
 
 /** Runs the function `work` in the jail and here on Node, with `require` as its argument. Both must agree. */
@@ -534,7 +535,7 @@ for (const [expression, expected] of [
 for (const [code, problem] of [
   ["const a = { list: [] }; a.list.push(a); return a;", "result.list[0] refers back to an object that contains it."],
   ["return { rows: [Promise.resolve(1)] };", "result.rows[0] is a promise. Await it, or use Promise.all for a list."],
-  ['return new Response("x");', "result is a Response. Use await response.json()."],
+  ['return { page: new Response("x") };', "result.page is a Response. Use await response.json()."],
 ]) {
   test(`a result that cannot become JSON is explained: ${problem}`, async () => {
     const refusal = await agent.refusal("run", "execute_code", { code });

@@ -21,7 +21,7 @@ const isService = (name) =>
   name !== "architect" && /services\/[^/]+\/Cargo\.toml$/.test(crates.get(name).manifest_path);
 
 test("only the binary knows of a service", () => {
-  assert.ok([...crates.keys()].filter(isService).length >= 2);
+  assert.ok([...crates.keys()].filter(isService).length >= 4);
   for (const name of crates.keys()) {
     if (name !== "architect") assert.deepEqual(ours(name).filter(isService), [], name);
   }

@@ -5,7 +5,7 @@ import { encode } from "gpt-tokenizer";
 import { textOf } from "./support/agent.mjs";
 import { App } from "./support/app.mjs";
 
-const GATEWAYS = ["tool", "find", "admin", "store", "run"];
+const GATEWAYS = ["tool", "find", "admin", "store", "run", "automate"];
 const ECHO = "return params";
 
 let app, agent, firstList;
