@@ -82,9 +82,8 @@ async fn write(store: &Store, records: &[RunRecord]) -> Result<()> {
     if lookups(true) + lookups(false) > 0 {
         queries.count_cache_lookups(lookups(true), lookups(false)).await?;
     }
-    for run in counted.iter().filter(|run| run.source.is_some() || run.trigger == Trigger::Background) {
-        queries.delete_job(&run.id).await?;
-    }
+    let maybe_queued = counted.iter().filter(|run| run.source.is_some() || run.trigger == Trigger::Background);
+    queries.delete_jobs(&maybe_queued.map(|run| run.id.as_str()).collect::<Vec<_>>()).await?;
     queries.advance(Revision::Runs).await?;
     queries.commit().await
 }

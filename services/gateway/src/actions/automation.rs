@@ -1,14 +1,17 @@
 //! What schedules and webhooks have in common.
 
+use std::sync::Arc;
+
 use architect_api::{Error, Result};
 use architect_model::automation::{Continuous, Runnable, Schedule};
+use architect_model::pipeline::Pipeline;
 use architect_model::run::RunSummary;
 use architect_store::entries::{Key, StoredWebhook};
-use architect_store::runs::RunFilter;
 
 use crate::background::find_pipeline;
 use crate::change::Change;
 use crate::dispatch::Context;
+use crate::tools::Entry;
 
 pub async fn runnable(context: &Context, tool_name: Option<String>, pipeline: Option<String>) -> Result<Runnable> {
     match (tool_name, pipeline) {
@@ -21,22 +24,38 @@ pub async fn runnable(context: &Context, tool_name: Option<String>, pipeline: Op
     }
 }
 
-/// The last run from `source`, and why the next one would be refused, if it would.
-pub async fn standing(
-    context: &Context,
-    source: &str,
-    target: &Runnable,
-) -> Result<(Option<RunSummary>, Option<String>)> {
-    let last_run =
-        context.store.read().list_runs(&RunFilter { source: Some(source), ..RunFilter::default() }, 1).await?.pop();
-    let warning = match target {
-        Runnable::Tool(name) => match context.library.find(name).await? {
-            Some(entry) => entry.obstacle().filter(|_| entry.live().is_none()),
-            None => Some(format!("The tool '{name}' has been deleted.")),
-        },
-        Runnable::Pipeline(name) => find_pipeline(context, name).await.err().map(|error| error.message),
-    };
-    Ok((last_run, warning))
+/// How some schedules or webhooks stand, read in a few queries however many they are.
+pub struct Standings {
+    last_runs: Vec<RunSummary>,
+    tools: Arc<Vec<Entry>>,
+    pipelines: Vec<Pipeline>,
+}
+
+impl Standings {
+    pub async fn of(context: &Context, sources: &[&str]) -> Result<Self> {
+        context.recorder.flush().await;
+        Ok(Self {
+            last_runs: context.store.read().last_runs_from(sources).await?,
+            tools: context.library.all().await?,
+            pipelines: context.store.read().list_entries(None).await?,
+        })
+    }
+
+    pub fn last_run(&self, source: &str) -> Option<RunSummary> {
+        self.last_runs.iter().find(|run| run.source.as_deref() == Some(source)).cloned()
+    }
+
+    /// Why the next run would be refused, if it would.
+    pub fn warning(&self, target: &Runnable) -> Option<String> {
+        match target {
+            Runnable::Tool(name) => match self.tools.iter().find(|entry| entry.row.name == *name) {
+                Some(entry) => entry.obstacle().filter(|_| entry.live().is_none()),
+                None => Some(format!("The tool '{name}' has been deleted.")),
+            },
+            Runnable::Pipeline(name) if self.pipelines.iter().any(|pipeline| pipeline.name == *name) => None,
+            Runnable::Pipeline(name) => Some(format!("The pipeline '{name}' has been deleted.")),
+        }
+    }
 }
 
 /// Stops all that would run as `owner`, whose token is being revoked.

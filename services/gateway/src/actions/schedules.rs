@@ -12,7 +12,7 @@ use architect_model::time::Timestamp;
 use architect_store::entries::Key;
 use serde_json::json;
 
-use super::automation::{runnable, standing};
+use super::automation::{Standings, runnable};
 use crate::dispatch::Context;
 
 fn zone_or_ours(timezone: Option<String>) -> String {
@@ -28,9 +28,13 @@ async fn find(context: &Context, id: &str) -> Result<Schedule> {
         .ok_or_else(|| Error::not_found("There is no schedule with that id. See list_schedules."))
 }
 
-async fn describe(context: &Context, schedule: Schedule, next_run: Option<Timestamp>) -> Result<ScheduleInfo> {
-    let (last_run, warning) = standing(context, &schedule.id, &schedule.target).await?;
-    Ok(ScheduleInfo { schedule, next_run, last_run, warning })
+fn describe(standings: &Standings, schedule: Schedule, next_run: Option<Timestamp>) -> ScheduleInfo {
+    ScheduleInfo {
+        last_run: standings.last_run(&schedule.id),
+        warning: standings.warning(&schedule.target),
+        schedule,
+        next_run,
+    }
 }
 
 /// Refuses now what would otherwise fail at three in the morning.
@@ -74,7 +78,7 @@ async fn save(
     change
         .commit_as(action, Some(&schedule.target.run_name()), json!({ "id": schedule.id, "cron": schedule.cron }))
         .await?;
-    describe(context, schedule, next).await
+    Ok(describe(&Standings::of(context, &[&schedule.id]).await?, schedule, next))
 }
 
 pub async fn create_schedule(context: Context, args: CreateSchedule) -> Result<ScheduleInfo> {
@@ -141,11 +145,13 @@ pub async fn delete_schedule(context: Context, DeleteSchedule { id }: DeleteSche
 }
 
 pub async fn list_schedules(context: Context, ListSchedules { limit, offset }: ListSchedules) -> Result<ScheduleList> {
-    context.recorder.flush().await;
     let all = context.store.read().list_timed::<Schedule>(None).await?;
-    let (total, mut schedules) = (all.len(), Vec::new());
-    for entry in all.into_iter().skip(offset.unwrap_or(0)).take(limit.unwrap_or(100)) {
-        schedules.push(describe(&context, entry.value, entry.due_at).await?);
-    }
-    Ok(ScheduleList { schedules, total })
+    let total = all.len();
+    let page: Vec<_> = all.into_iter().skip(offset.unwrap_or(0)).take(limit.unwrap_or(100)).collect();
+    let ids: Vec<_> = page.iter().map(|entry| entry.value.id.as_str()).collect();
+    let standings = Standings::of(&context, &ids).await?;
+    Ok(ScheduleList {
+        schedules: page.into_iter().map(|entry| describe(&standings, entry.value, entry.due_at)).collect(),
+        total,
+    })
 }

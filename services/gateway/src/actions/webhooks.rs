@@ -11,15 +11,20 @@ use architect_model::time::Timestamp;
 use architect_store::entries::{Delivery, Key, StoredWebhook};
 use serde_json::json;
 
-use super::automation::{runnable, standing};
+use super::automation::{Standings, runnable};
 use crate::dispatch::Context;
 
 pub fn key_of(webhook: &Webhook) -> Key<'_> {
     Key { group: webhook.method.as_str(), name: &webhook.path }
 }
 
-async fn describe(context: &Context, webhook: Webhook, secret: Option<String>) -> Result<WebhookInfo> {
-    let (last_run, mut warning) = standing(context, &webhook.id, &webhook.target).await?;
+async fn describe(
+    context: &Context,
+    standings: &Standings,
+    webhook: Webhook,
+    secret: Option<String>,
+) -> Result<WebhookInfo> {
+    let (last_run, mut warning) = (standings.last_run(&webhook.id), standings.warning(&webhook.target));
     let secrets = context.vault.current().await?;
     if let Some(name) = webhook.secret_name.as_ref().filter(|name| !secrets.secrets.contains_key(*name)) {
         warning = Some(format!("The secret {name} is not set. Ask for it with request_secret."));
@@ -80,7 +85,7 @@ pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<Web
         )
         .await?;
     context.bus.publish(None, &WebhooksChanged).await;
-    describe(&context, webhook, secret.filter(|_| is_generated)).await
+    describe(&context, &Standings::of(&context, &[]).await?, webhook, secret.filter(|_| is_generated)).await
 }
 
 pub async fn delete_webhook(context: Context, DeleteWebhook { id }: DeleteWebhook) -> Result<Done> {
@@ -97,10 +102,11 @@ pub async fn delete_webhook(context: Context, DeleteWebhook { id }: DeleteWebhoo
 }
 
 pub async fn list_webhooks(context: Context, _: ListWebhooks) -> Result<WebhookList> {
-    context.recorder.flush().await;
-    let mut webhooks = Vec::new();
-    for stored in context.store.read().list_entries::<StoredWebhook>(None).await? {
-        webhooks.push(describe(&context, stored.webhook, None).await?);
+    let all = context.store.read().list_entries::<StoredWebhook>(None).await?;
+    let ids: Vec<_> = all.iter().map(|stored| stored.webhook.id.as_str()).collect();
+    let (standings, mut webhooks) = (Standings::of(&context, &ids).await?, Vec::new());
+    for stored in all {
+        webhooks.push(describe(&context, &standings, stored.webhook, None).await?);
     }
     Ok(WebhookList { webhooks })
 }

@@ -3,8 +3,9 @@
 use architect_model::automation::Job;
 use architect_model::run::{Failure, FailureKind, RunRecord, RunStatus, new_run_id};
 use architect_model::time::Timestamp;
+use sqlx::AssertSqlSafe;
 
-use crate::sql::{Row, json};
+use crate::sql::{Row, in_lists, json};
 use crate::{Queries, Result};
 
 fn unstarted(job: &Job, status: RunStatus, preview: &str) -> RunRecord {
@@ -79,8 +80,11 @@ impl Queries {
         Ok(cancelled)
     }
 
-    pub async fn delete_job(&mut self, id: &str) -> Result<()> {
-        self.execute("DELETE FROM jobs WHERE id = $1", args![id]).await.map(drop)
+    pub async fn delete_jobs(&mut self, ids: &[&str]) -> Result<()> {
+        for (list, args) in in_lists(ids, |number| format!("${number}")) {
+            self.execute(AssertSqlSafe(format!("DELETE FROM jobs WHERE id IN ({list})")), &args).await?;
+        }
+        Ok(())
     }
 
     pub async fn delete_ended_jobs(&mut self) -> Result<()> {

@@ -4,7 +4,7 @@ use architect_model::run::{Failure, FailureKind, RunRecord, RunStatus, RunSummar
 use architect_model::time::Timestamp;
 use sqlx::AssertSqlSafe;
 
-use crate::sql::{Arg, Filter, Row, json};
+use crate::sql::{Arg, Filter, Row, in_lists, json};
 use crate::{Queries, Result};
 
 const SELECT_SUMMARIES: &str = "SELECT id, tool_name, version, trigger, actor, parent_id, source, due_at, status, started_at, duration_us, preview FROM runs";
@@ -112,6 +112,20 @@ impl Queries {
             .and("source = ?", wanted.source)
             .and("id < ?", wanted.before);
         self.all(filter.newest(SELECT_SUMMARIES, limit), &filter.args, |row| read_summary(&row)).await
+    }
+
+    /// The newest run of each of these schedules or webhooks that has one.
+    pub async fn last_runs_from(&mut self, sources: &[&str]) -> Result<Vec<RunSummary>> {
+        let mut runs = Vec::new();
+        for (list, args) in in_lists(sources, |number| format!("(SELECT MAX(id) FROM runs WHERE source = ${number})")) {
+            runs.extend(
+                self.all(AssertSqlSafe(format!("{SELECT_SUMMARIES} WHERE id IN ({list})")), &args, |row| {
+                    read_summary(&row)
+                })
+                .await?,
+            );
+        }
+        Ok(runs)
     }
 
     pub async fn request_cancel(&mut self, id: &str) -> Result<bool> {

@@ -194,3 +194,16 @@ impl<'a> Filter<'a> {
         sqlx::AssertSqlSafe(format!("{select} WHERE {conditions} ORDER BY id DESC LIMIT {limit}"))
     }
 }
+
+/// `values` in lists of one length, each with its parameters joined by commas, so that one prepared statement serves.
+/// The last list is filled up with repeats.
+pub(crate) fn in_lists<'a>(
+    values: &'a [&'a str],
+    each: fn(usize) -> String,
+) -> impl Iterator<Item = (String, Vec<Arg<'a>>)> {
+    const LENGTH: usize = 32;
+    let list = (1..=LENGTH).map(each).collect::<Vec<_>>().join(",");
+    values
+        .chunks(LENGTH)
+        .map(move |chunk| (list.clone(), chunk.iter().cycle().take(LENGTH).map(|value| (*value).into()).collect()))
+}
