@@ -236,6 +236,9 @@ describe("times that passed while nothing was up", { concurrency: true }, () => 
       const caughtUp = await create({ cron: LEAP_DAY });
       const skipping = await create({ cron: LEAP_DAY, missed: "skip" });
       const frequent = await create({ cron: EACH_SECOND, missed: "skip" });
+      const justNow = new Date(Math.floor(Date.now() / 1000) * 1000);
+      const daily = `${justNow.getUTCSeconds()} ${justNow.getUTCMinutes()} ${justNow.getUTCHours()} * * *`;
+      const barelyLate = await create({ cron: daily, missed: "skip" });
 
       await app.agent.client.close();
       const longAgo = "2016-02-29T00:00:00.000Z";
@@ -244,7 +247,7 @@ describe("times that passed while nothing was up", { concurrency: true }, () => 
       app.agent = await app.connectStdio();
       await app.untilListening();
 
-      await untilRuns(app, caughtUp, "succeeded");
+      for (const made of [caughtUp, barelyLate]) await untilRuns(app, made, "succeeded");
       await eventually(async () => {
         const runs = await runsOf(app, frequent);
         assert.ok(runs.some((run) => run.status === "succeeded" && run.due_at > restartedAt));
@@ -252,6 +255,10 @@ describe("times that passed while nothing was up", { concurrency: true }, () => 
       const history = async (made) => (await runsOf(app, made)).map((run) => [run.status, run.due_at]);
       assert.deepEqual(await history(caughtUp), [["succeeded", longAgo]]);
       assert.deepEqual(await history(skipping), [["skipped", longAgo]]);
+      assert.deepEqual((await history(barelyLate)).toSorted(), [
+        ["skipped", longAgo],
+        ["succeeded", justNow.toISOString()],
+      ]);
       for (const made of [caughtUp, skipping]) assert.equal((await listed(app, made)).next_run, made.next_run);
     });
   }

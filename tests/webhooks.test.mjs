@@ -180,7 +180,7 @@ describe("webhooks", { concurrency: 4 }, () => {
     await eventually(() => assert.equal(api.requests.length, 1));
     const repeat = await send();
     release({});
-    assert.deepEqual([(await first).status, repeat.status >= 400, api.requests.length], [500, true, 1]);
+    assert.deepEqual([(await first).status, repeat.status, api.requests.length], [500, 409, 1]);
   });
 
   for (const [kind, [type, body, params]] of Object.entries(BODIES)) {

@@ -5,15 +5,15 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { App, ARCHITECT } from "./app.mjs";
 import { startPostgres } from "./servers.mjs";
-import { eventually, freePort, runProgram } from "./system.mjs";
+import { eventually, runProgram } from "./system.mjs";
 
 export const STORES = ["SQLite", "PostgreSQL"];
 
 const RUN_SQL = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=30).executescript(sys.stdin.read())";
 
-/** Like `App.create`, with a free port for webhooks. `app.runSql` goes straight to the database. */
+/** Like `App.create`. `app.runSql` goes straight to the database. */
 export async function createOn(store, settings) {
-  const app = await App.create({ ARCHITECT_WEBHOOK_PORT: `${await freePort()}`, ...settings });
+  const app = await App.create(settings);
   app.webhookUrl = `http://127.0.0.1:${app.env.ARCHITECT_WEBHOOK_PORT}`;
   if (store === "PostgreSQL") {
     const { url, query } = await startPostgres(app);
