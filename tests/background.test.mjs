@@ -1,8 +1,9 @@
 // Runs that go on while their caller does something else, or has gone.
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
+import { bearer, send } from "./support/protocol.mjs";
 import { serveRunner, startNats } from "./support/servers.mjs";
-import { createOn, endedRun, listRuns, startOn } from "./support/stores.mjs";
+import { createOn, endedRun, listRuns, spawnRole, startOn } from "./support/stores.mjs";
 import { deferred, eventually, loopbackServer } from "./support/system.mjs";
 
 /** A tool that logs, calls a server, and gives its answer, which comes once `release` is called. */
@@ -95,6 +96,59 @@ describe("runs in the background", { concurrency: true }, () => {
       assert.deepEqual([status, (await endedRun(app, run_id)).result], ["running", 42]);
     }
     assert.equal(api.requests.length, handles.length);
+  });
+
+  test("a slow call turns into a task for a client that has them, which can be polled and cancelled", async (t) => {
+    const app = await startOn("SQLite", { ARCHITECT_REPLY_WITHIN_SECONDS: "1" });
+    t.after(() => app.stop());
+    const { token } = await app.human("create_token", { role: "agent" });
+    const _meta = {
+      "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+      "io.modelcontextprotocol/clientInfo": { name: "poller", version: "1" },
+      "io.modelcontextprotocol/clientCapabilities": { extensions: { "io.modelcontextprotocol/tasks": {} } },
+    };
+    async function ask(method, params) {
+      const headers = {
+        ...bearer(token),
+        accept: "application/json, text/event-stream",
+        "mcp-protocol-version": "2026-07-28",
+        "mcp-method": method,
+        "mcp-name": params.name ?? params.taskId,
+      };
+      const body = { jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } };
+      const { text } = await send(app, "POST", "/mcp", { headers, body });
+      const { result } = JSON.parse(/\{.*\}/.exec(text)[0]);
+      assert.ok(result, text);
+      return result;
+    }
+    const [finishing, endless] = [await blockedTool(app), await blockedTool(app)];
+    const [kept, dropped] = await Promise.all([finishing, endless].map(({ name }) => ask("tools/call", { name })));
+    assert.equal((await ask("tasks/get", { taskId: kept.taskId })).status, "working");
+
+    finishing.release();
+    await ask("tasks/cancel", { taskId: dropped.taskId });
+    await eventually(async () => {
+      const { status, result } = await ask("tasks/get", { taskId: kept.taskId });
+      assert.deepEqual([status, result?.content[0].text], ["completed", "42"]);
+      assert.equal((await ask("tasks/get", { taskId: dropped.taskId })).status, "cancelled");
+    });
+  });
+
+  test("the status names a scheduler or webhook service that is needed and missing", async (t) => {
+    const app = await createOn("SQLite");
+    t.after(() => app.stop());
+    app.env.ARCHITECT_NATS_URL = (await startNats(app)).url;
+    await Promise.all([app.serve("gateway"), serveRunner(app)]);
+    app.agent = await app.connectHttp();
+    const down = async () =>
+      (await app.human("get_system_status")).services.filter((each) => !each.healthy).map((each) => each.name);
+    const tool_name = await app.install({ code: "return 1" });
+    assert.deepEqual(await down(), []);
+    await app.human("create_schedule", { tool_name, cron: "@yearly" });
+    await app.human("create_webhook", { tool_name, path: "/hook" });
+    assert.deepEqual(await down(), ["scheduler", "webhook"]);
+    ["scheduler", "webhook"].forEach((role) => spawnRole(app, role));
+    await eventually(async () => assert.deepEqual(await down(), []));
   });
 
   test("queued runs wait for a runner and survive kill -9, unless they were cancelled", async (t) => {

@@ -52,8 +52,12 @@ struct Receiver {
 pub async fn until_needed(store: &Store, bus: &Bus) {
     let changed = Arc::new(Notify::new());
     let wake = changed.clone();
-    let _hints =
-        bus.serve(None, BusDelivery::Everyone, move |WebhooksChanged| std::future::ready(wake.notify_one())).await;
+    let _hints = bus
+        .serve(None, BusDelivery::Everyone, move |WebhooksChanged| {
+            wake.notify_one();
+            async {}
+        })
+        .await;
     while !store.read().count_entries::<StoredWebhook>().await.is_ok_and(|groups| !groups.is_empty()) {
         tokio::time::timeout(Duration::from_secs(1), changed.notified()).await.ok();
     }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use architect_bus::Bus;
+use architect_api::background::{CheckScheduler, CheckWebhooks};
+use architect_bus::{Bus, Delivery};
 use architect_gateway::Gateway;
 use architect_keys::MasterKey;
 use architect_store::Store;
@@ -91,6 +92,7 @@ pub async fn serve(role: Option<ServiceRole>) -> Result<ExitCode> {
 
 async fn schedule(store: &Store, bus: &Bus) -> Result<()> {
     let _scheduler = architect_scheduler::Service::start(store.clone(), bus.clone()).await?;
+    let _checks = bus.serve(None, Delivery::OneOf, async |CheckScheduler| {}).await?;
     std::future::pending().await
 }
 
@@ -116,6 +118,7 @@ async fn serve_webhooks_when_needed(settings: &Settings, store: &Store, bus: &Bu
     architect_webhook::until_needed(store, bus).await;
     let address = SocketAddr::new(settings.bind, settings.webhook_port);
     let listener = listen_when_free(address).await;
+    let _checks = bus.serve(None, Delivery::OneOf, async |CheckWebhooks| {}).await?;
     tracing::info!("Webhooks are taken on {address}.");
     serve_http(listener, architect_webhook::router(store.clone(), bus.clone(), key)).await
 }

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use architect_api::Result;
 use architect_api::actions::status::*;
+use architect_api::background::{CheckScheduler, CheckWebhooks};
 use architect_api::sandbox::CheckRunner;
+use architect_model::automation::{Continuous, Schedule};
 use architect_model::run::{RunStatus, RunSummary};
 use architect_model::time::Timestamp;
 use architect_store::Revision;
 use architect_store::audit::AuditRow;
+use architect_store::entries::StoredWebhook;
 use architect_store::runs::RunFilter;
 use architect_store::stats::ToolStatsRow;
 use serde_json::json;
@@ -17,6 +20,7 @@ use crate::Gateway;
 use crate::dispatch::Context;
 
 const MAX_AUDIT_ENTRIES: u32 = 20_000;
+const PATIENCE: Duration = Duration::from_secs(5);
 const EXECUTED: &str = "tool_executed";
 const EXECUTION_FAILED: &str = "tool_execution_failed";
 
@@ -39,7 +43,7 @@ impl Gateway {
         } else {
             Err("NATS cannot be reached. Check ARCHITECT_NATS_URL.".into())
         };
-        let (runner, jail) = match self.bus.request(None, &CheckRunner, Duration::from_secs(5)).await {
+        let (runner, jail) = match self.bus.request(None, &CheckRunner, PATIENCE).await {
             Ok(runner) => (
                 Ok(format!("{} runs going; {} compute at once", runner.runs, runner.pool)),
                 runner.jail.map(|engine| format!("nsjail with {engine}; {} MB for each run", runner.memory_mb)),
@@ -60,6 +64,33 @@ impl Gateway {
     }
 }
 
+impl Gateway {
+    /// Each is listed where it is a process of its own, and something needs it.
+    async fn check_triggers(&self) -> Result<Vec<ServiceHealth>> {
+        let (mut queries, mut services) = (self.store.read(), Vec::new());
+        if self.bus.is_in_process() {
+            return Ok(services);
+        }
+        let health = |name: &str, is_up: bool, otherwise: &str| ServiceHealth {
+            name: name.into(),
+            healthy: is_up,
+            detail: if is_up { "up" } else { otherwise }.into(),
+        };
+        if !queries.count_entries::<Schedule>().await?.is_empty()
+            || !queries.count_entries::<Continuous>().await?.is_empty()
+        {
+            let is_up = self.bus.request(None, &CheckScheduler, PATIENCE).await.is_ok();
+            services.push(health("scheduler", is_up, "No schedule fires. Start one: architect serve scheduler"));
+        }
+        if !queries.count_entries::<StoredWebhook>().await?.is_empty() {
+            let is_up = self.bus.request(None, &CheckWebhooks, PATIENCE).await.is_ok();
+            let advice = "No delivery is taken. Start one, on a free port: architect serve webhook";
+            services.push(health("webhook", is_up, advice));
+        }
+        Ok(services)
+    }
+}
+
 pub async fn get_system_status(context: Context, _: GetSystemStatus) -> Result<SystemStatus> {
     let entries = context.library.all().await?;
     let quarantined = entries
@@ -73,7 +104,7 @@ pub async fn get_system_status(context: Context, _: GetSystemStatus) -> Result<S
         active_tools: entries.iter().filter(|entry| entry.live().is_some()).count(),
         pending_approvals: context.store.read().list_pending_requests().await?.len(),
         secrets: context.vault.current().await?.secrets.len(),
-        services: context.check_services().await,
+        services: [context.check_services().await, context.check_triggers().await?].concat(),
     })
 }
 

@@ -4,10 +4,11 @@ mod pipeline;
 mod retest;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use architect_api::actions::runs::RunOutcome;
 use architect_api::background::{JobsQueued, Perform};
+use architect_api::sandbox::CheckRunner;
 use architect_api::{Error, ErrorCode, Result};
 use architect_bus::{Delivery, Subscription};
 use architect_model::automation::{Continuous, Job, Runnable};
@@ -31,6 +32,7 @@ const STARTING_AT_ONCE: usize = 32;
 /// A run that takes longer than this is waiting for something, and no longer holds the next ones back.
 const STARTING_FOR: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_millis(500);
+const RUNNER_PATIENCE: Duration = Duration::from_secs(5);
 /// A pipeline that brings its gateway down must not do so for ever.
 const MAX_PIPELINE_INTERRUPTIONS: u32 = 10;
 
@@ -44,7 +46,13 @@ pub async fn subscribe(
         async move { context.perform_job(&job, None).await }
     };
     Ok(vec![
-        gateway.bus.serve(None, Delivery::Everyone, move |JobsQueued| std::future::ready(wake.notify_one())).await?,
+        gateway
+            .bus
+            .serve(None, Delivery::Everyone, move |JobsQueued| {
+                wake.notify_one();
+                async {}
+            })
+            .await?,
         gateway.bus.serve(None, Delivery::OneOf, perform).await?,
     ])
 }
@@ -52,9 +60,14 @@ pub async fn subscribe(
 /// Claims queued runs until the gateway stops.
 pub async fn work(gateway: Arc<Gateway>, wake: Arc<Notify>, running: TaskTracker) {
     let (places, starts) = (Arc::new(Semaphore::new(RUNS_AT_ONCE)), Arc::new(Semaphore::new(STARTING_AT_ONCE)));
+    let mut runner_seen_at = None;
     while !gateway.stopping.is_cancelled() {
         let room = places.available_permits().min(starts.available_permits());
-        let jobs = if room >= STARTING_AT_ONCE / 2 { gateway.claim_jobs(room as u32).await } else { Ok(Vec::new()) };
+        let jobs = if room >= STARTING_AT_ONCE / 2 {
+            gateway.claim_jobs(room as u32, &mut runner_seen_at).await
+        } else {
+            Ok(Vec::new())
+        };
         for (id, job) in jobs.inspect_err(|error| tracing::debug!("{error}")).unwrap_or_default() {
             let (place, start) = (places.clone().try_acquire_owned(), starts.clone().try_acquire_owned());
             let (gateway, wake) = (gateway.clone(), wake.clone());
@@ -75,9 +88,20 @@ pub async fn work(gateway: Arc<Gateway>, wake: Arc<Notify>, running: TaskTracker
 }
 
 impl Gateway {
-    async fn claim_jobs(&self, most: u32) -> architect_store::Result<Vec<(String, architect_store::Result<Job>)>> {
+    /// Runs stay queued while there is no runner, so that they outlive this gateway.
+    async fn claim_jobs(
+        &self,
+        most: u32,
+        runner_seen_at: &mut Option<Instant>,
+    ) -> architect_store::Result<Vec<(String, architect_store::Result<Job>)>> {
         if !self.store.read().has_queued_runs().await? {
             return Ok(Vec::new());
+        }
+        if runner_seen_at.is_none_or(|seen_at| seen_at.elapsed() > TICK) {
+            if self.bus.request(None, &CheckRunner, RUNNER_PATIENCE).await.is_err() {
+                return Ok(Vec::new());
+            }
+            *runner_seen_at = Some(Instant::now());
         }
         let mut queries = self.store.begin().await?;
         let jobs = queries.claim_jobs(most).await?;

@@ -9,6 +9,8 @@ messages! {
     JobsQueued on "gateway.jobs-queued" -> ();
     Perform on "gateway.perform" -> crate::Result<RunOutcome>;
     WebhooksChanged on "webhook.changed" -> ();
+    CheckScheduler on "scheduler.check" -> ();
+    CheckWebhooks on "webhook.check" -> ();
 }
 
 /// A hint to look at the queue now rather than at the next tick.
@@ -22,3 +24,10 @@ pub struct Perform(pub Job);
 /// A hint that the webhook port may be needed now.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WebhooksChanged;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckScheduler;
+
+/// Answered only while the webhook port is open.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckWebhooks;

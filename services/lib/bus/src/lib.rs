@@ -74,6 +74,10 @@ impl Bus {
         Ok(Self(Transport::Nats(nats::Nats::connect(nats_url).await?)))
     }
 
+    pub fn is_in_process(&self) -> bool {
+        matches!(self.0, Transport::Local(_))
+    }
+
     pub fn is_connected(&self) -> bool {
         match &self.0 {
             Transport::Local(_) => true,

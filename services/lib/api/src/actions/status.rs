@@ -47,7 +47,7 @@ outputs! {
     }
 
     ServiceHealth {
-        /// gateway, database, bus, sandbox-runner or jail.
+        /// gateway, database, bus, sandbox-runner, jail, scheduler or webhook.
         name: String,
         healthy: bool,
         /// If it is not healthy, the cause and the fix.
