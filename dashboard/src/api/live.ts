@@ -4,6 +4,7 @@ import { createParser } from "eventsource-parser";
 import { useEffect, useState, useSyncExternalStore } from "react";
 import { requestApi } from "./client";
 import { queryClient } from "./queries";
+import { isUnfinished } from "./runs";
 import type { ActionName, Api } from "./types";
 
 interface Counters {
@@ -12,7 +13,14 @@ interface Counters {
 }
 
 const RECONNECT_MS = 2000;
-const RUN_TOTALS = new Set<unknown>(["get_overview", "get_tool_stats", "get_audit_logs"] satisfies ActionName[]);
+const RUN_TOTALS = new Set<unknown>([
+  "get_overview",
+  "get_tool_stats",
+  "get_audit_logs",
+  "list_schedules",
+  "list_webhooks",
+  "list_pipelines",
+] satisfies ActionName[]);
 
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -39,7 +47,7 @@ function refresher(restMs: number, predicate: (query: Query) => boolean): () => 
 function showsChangingRuns({ queryKey: [action], state }: Query): boolean {
   if (action !== "get_run") return action === "list_runs";
   const run = state.data as Api["RunDetail"] | undefined;
-  return !run || [run, ...(run.calls ?? [])].some(({ status }) => status === "running");
+  return !run || [run, ...(run.calls ?? [])].some(isUnfinished);
 }
 
 const refreshRuns = refresher(150, showsChangingRuns);

@@ -12,7 +12,7 @@ import { inWords } from "../ui/format";
 import { Notice } from "../ui/Notice";
 import { Loaded, Page } from "../ui/Page";
 import { type Column, Table } from "../ui/Table";
-import { Mono, Text } from "../ui/Text";
+import { Mono, revealAsString, Text } from "../ui/Text";
 import { ExactTime } from "../ui/Time";
 
 const ROLE_OPTIONS = Object.entries(ROLES).map(([role, rights]): Option => [role, `${inWords(role)}: ${rights}`]);
@@ -20,6 +20,7 @@ const ROLE_OPTIONS = Object.entries(ROLES).map(([role, rights]): Option => [role
 const COLUMNS: Column<Api["TokenSummary"]>[] = [
   { header: "Name", kind: "wide", cell: ({ name }) => <Mono>{name}</Mono> },
   { header: "Role", cell: ({ role }) => <Badge>{inWords(role)}</Badge> },
+  { header: "Persona", cell: ({ persona }) => <Text>{persona}</Text> },
   { header: "Made by", cell: (row) => <Text>{row.created_by}</Text> },
   { header: "Made", cell: (row) => <ExactTime at={row.created_at} /> },
   {
@@ -38,11 +39,16 @@ const COLUMNS: Column<Api["TokenSummary"]>[] = [
 
 export function Tokens(): ReactNode {
   const list = useRead("list_tokens", {});
+  const personas = useRead("list_personas", {}).data?.personas ?? [];
   const [made, setMade] = useState<Api["NewToken"]>();
   const create = (
     <ActionDialog
       action="create_token"
-      args={(field) => ({ role: field("role") as Api["Role"], name: field("name").trim() || undefined })}
+      args={(field) => ({
+        role: field("role") as Api["Role"],
+        name: field("name").trim() || undefined,
+        persona: field("persona") || undefined,
+      })}
       trigger={{ Icon: Plus, children: "Make a token" }}
       title="Make a token"
       description="Give an agent the agent role and no more: a higher one could approve its own tools."
@@ -51,6 +57,14 @@ export function Tokens(): ReactNode {
     >
       <Input label="Name" name="name" hint="What the audit log calls its holder. Optional." />
       <Select label="Role" name="role" options={ROLE_OPTIONS} defaultValue="agent" />
+      {personas.length > 0 && (
+        <Select
+          label="Persona"
+          name="persona"
+          options={[["", "None"], ...personas.map(({ name }): Option => [name, revealAsString(name)])]}
+          hint="Its holder sees and runs only that persona's tools."
+        />
+      )}
     </ActionDialog>
   );
   const empty = (

@@ -3,18 +3,21 @@ import type { Api } from "../api/types";
 import { inWords } from "./format";
 
 export type Tone = "good" | "bad" | "warn" | "info" | "neutral";
-type Status = Api["ToolStatus" | "RunStatus" | "TestStatus" | "Verdict"];
+type Status = Api["ToolStatus" | "RunStatus" | "StepStatus" | "TestStatus" | "Verdict"];
 
-const TONES: Record<Status, Tone> = {
+export const TONES: Record<Status, Tone> = {
   active: "good",
   needs_approval: "warn",
   tests_failing: "bad",
   revoked: "neutral",
   quarantined: "bad",
+  queued: "neutral",
+  pending: "neutral",
   running: "info",
   succeeded: "good",
   failed: "bad",
   cancelled: "neutral",
+  skipped: "neutral",
   outcome_unknown: "warn",
   passed: "good",
   awaits_approval: "neutral",

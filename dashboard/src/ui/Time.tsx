@@ -20,6 +20,27 @@ export function ExactTime({ at }: { at: string }): ReactNode {
   return <time dateTime={at}>{exact.format(new Date(at))}</time>;
 }
 
+/** In the zone's own time, which may not be the reader's. */
+export function ZonedTime({ at, timeZone }: { at: string; timeZone: string }): ReactNode {
+  let text = exact.format(new Date(at));
+  try {
+    text = new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long", timeZone });
+  } catch {
+    // The server may know a zone that this browser does not.
+  }
+  return <time dateTime={at}>{text}</time>;
+}
+
+export function TimeUntil({ at }: { at: string }): ReactNode {
+  const wait = Date.parse(at) - useNow(30_000);
+  const unit = UNITS.find(([, ms]) => wait >= ms);
+  return (
+    <time dateTime={at} title={exact.format(new Date(at))}>
+      {unit ? `in ${Math.floor(wait / unit[1])} ${unit[0]}` : "within a minute"}
+    </time>
+  );
+}
+
 export function TimeAgo({ at }: { at: string }): ReactNode {
   const age = useNow(30_000) - Date.parse(at);
   const unit = UNITS.find(([, ms]) => age >= ms);

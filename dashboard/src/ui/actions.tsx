@@ -6,11 +6,11 @@ import { useCan } from "../api/roles";
 import type { ActionName, Args, Reply } from "../api/types";
 import { Button, type ButtonProps } from "./Button";
 import { ActionForm, type ActionFormProps } from "./Form";
-import { Text } from "./Text";
+import { revealAsString, Text } from "./Text";
 import { toast, toastError } from "./Toast";
 
-export function announce(reply: object): void {
-  if ("message" in reply)
+export function announce(reply: object | string): void {
+  if (typeof reply === "object" && "message" in reply)
     toast(String(reply.message), "status" in reply && reply.status !== "active" ? "warn" : "good");
 }
 
@@ -79,6 +79,38 @@ export function ActionDialog<Name extends ActionName>({
         </Dialog.Overlay>
       </Dialog.Portal>
     </Dialog.Root>
+  );
+}
+
+interface DeleteDialogProps<Name extends ActionName> {
+  action: Name;
+  args: Args<Name>;
+  /** Completes "Delete …". */
+  what: string;
+  consequence: string;
+  onDeleted?: () => void;
+}
+
+export function DeleteDialog<Name extends ActionName>({
+  action,
+  args,
+  what,
+  consequence,
+  onDeleted,
+}: DeleteDialogProps<Name>): ReactNode {
+  return (
+    <ActionDialog
+      action={action}
+      args={() => args}
+      trigger={{ children: "Delete", "aria-label": `Delete ${revealAsString(what)}` }}
+      title={`Delete ${what}?`}
+      description={consequence}
+      submit={{ look: "danger", children: "Delete" }}
+      onDone={(reply) => {
+        announce(reply);
+        onDeleted?.();
+      }}
+    />
   );
 }
 

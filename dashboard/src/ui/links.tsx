@@ -6,10 +6,27 @@ export const toolPath = (name: string, tab?: string): string =>
   `/tools/${encodeURIComponent(name)}${tab ? `/${tab}` : ""}`;
 export const reviewPath = (name: string): string => `/approvals/${encodeURIComponent(name)}`;
 export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
+export const schedulePath = (id: string): string => `/schedules/${encodeURIComponent(id)}`;
+export const webhookPath = (id: string): string => `/webhooks/${encodeURIComponent(id)}`;
+export const pipelinePath = (name: string): string => `/pipelines/${encodeURIComponent(name)}`;
+
+/** A run's source is the id of a schedule or a webhook, or names a continuous pipeline. */
+export function sourcePath(source: string): string {
+  if (source.startsWith("continuous_")) return pipelinePath(source.replace("continuous_", ""));
+  return source.startsWith("wh_") ? webhookPath(source) : schedulePath(source);
+}
+
+/** Where a tool's name would be, records have "pipeline:NAME" for a pipeline and "batch:TOOL" for a batch. */
+export const pipelineOf = (name: string): string | undefined => /^pipeline:(.+)/.exec(name)?.[1];
+
+function pathOfName(name: string): string {
+  const pipeline = pipelineOf(name);
+  return pipeline ? pipelinePath(pipeline) : toolPath(name.replace(/^batch:/, ""));
+}
 
 export function NameLink({ name, href }: { name: string; href?: string }): ReactNode {
   return (
-    <Link className="name" href={href ?? toolPath(name)}>
+    <Link className="name" href={href ?? pathOfName(name)}>
       <Text>{name}</Text>
     </Link>
   );

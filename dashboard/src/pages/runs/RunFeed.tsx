@@ -1,5 +1,5 @@
 import { keepPreviousData } from "@tanstack/react-query";
-import { Pause, Play } from "lucide-react";
+import { Pause, Play, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useSearch } from "wouter";
 import { useRead } from "../../api/queries";
@@ -9,6 +9,7 @@ import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Card";
 import { PAGE_SIZE, Pager, SelectFilter, ToolFilter, useFilter } from "../../ui/filters";
 import { Loaded, Page } from "../../ui/Page";
+import { Mono } from "../../ui/Text";
 import { RunTable } from "./RunTable";
 
 export function RunFeed(): ReactNode {
@@ -16,6 +17,7 @@ export function RunFeed(): ReactNode {
   const [toolName] = useFilter("tool");
   const [status] = useFilter<Api["RunStatus"]>("status");
   const [trigger] = useFilter<Api["Trigger"]>("trigger");
+  const [source, setSource] = useFilter("source");
   const [before, setBefore] = useFilter("before");
   // A pause is of one view, so changing a filter ends it.
   const [pausedView, setPausedView] = useState<string>();
@@ -23,7 +25,7 @@ export function RunFeed(): ReactNode {
   const isPaused = pausedView === search;
   const list = useRead(
     "list_runs",
-    { tool_name: toolName, status, trigger, before, limit: PAGE_SIZE + 1 },
+    { tool_name: toolName, status, trigger, source, before, limit: PAGE_SIZE + 1 },
     { placeholderData: keepPreviousData, enabled: !isPaused },
   );
 
@@ -51,6 +53,11 @@ export function RunFeed(): ReactNode {
         <ToolFilter />
         <SelectFilter name="status" values={runStatusValues} />
         <SelectFilter name="trigger" values={triggerValues} />
+        {source && (
+          <Button Icon={X} title="Remove this filter" onClick={() => setSource("")}>
+            From <Mono>{source}</Mono>
+          </Button>
+        )}
       </search>
       <Loaded query={list}>
         {({ runs }) => (

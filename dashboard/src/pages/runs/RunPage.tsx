@@ -1,6 +1,7 @@
 import { CircleStop, RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation, useParams } from "wouter";
+import { isUnfinished } from "../../api/runs";
 import type { Api } from "../../api/types";
 import { Json, Listing } from "../../code/Listing";
 import { ActionButton } from "../../ui/actions";
@@ -8,16 +9,17 @@ import { StatusBadge } from "../../ui/Badge";
 import { Card, Facts } from "../../ui/Card";
 import { CopyButton } from "../../ui/CopyButton";
 import { formatJson, inWords } from "../../ui/format";
-import { NameLink, runPath } from "../../ui/links";
+import { NameLink, pipelineOf, pipelinePath, runPath, sourcePath } from "../../ui/links";
 import { Notice } from "../../ui/Notice";
 import { Loaded, Page } from "../../ui/Page";
 import { type Column, Table } from "../../ui/Table";
-import { Mono, Text } from "../../ui/Text";
+import { Mono, Prose, Text } from "../../ui/Text";
 import { ExactTime } from "../../ui/Time";
 import { CallTree } from "./CallTree";
 import { FailureNotice } from "./FailureNotice";
 import { Logs } from "./Logs";
 import { Duration } from "./RunTable";
+import { StepGraph } from "./StepGraph";
 import { MAX_PART_BYTES, useRun } from "./useRun";
 
 const REQUEST_COLUMNS: Column<Api["BrokeredRequest"]>[] = [
@@ -26,26 +28,32 @@ const REQUEST_COLUMNS: Column<Api["BrokeredRequest"]>[] = [
   { header: "Target", kind: "wide", cell: ({ target }) => <Mono>{target}</Mono> },
 ];
 
+/** The runs of pipelines and batches have a colon in their names, and are not those of one tool. */
+const canRepeat = (run: Api["RunDetail"]): boolean => run.status !== "skipped" && !run.tool_name.includes(":");
+
 export function RunPage(): ReactNode {
   const { id } = useParams<{ id: string }>();
   const [, navigate] = useLocation();
   const query = useRun(id);
   const run = query.data;
   const action =
-    run?.status === "running" ? (
+    run && isUnfinished(run) ? (
       <ActionButton key="cancel" action="cancel_run" args={{ id }} look="danger" Icon={CircleStop}>
         Cancel the run
       </ActionButton>
     ) : (
-      <ActionButton
-        key="repeat"
-        action="repeat_run"
-        args={{ id }}
-        Icon={RotateCw}
-        onDone={(outcome) => navigate(runPath(outcome.run_id))}
-      >
-        Run again
-      </ActionButton>
+      run &&
+      canRepeat(run) && (
+        <ActionButton
+          key="repeat"
+          action="repeat_run"
+          args={{ id }}
+          Icon={RotateCw}
+          onDone={(outcome) => navigate(runPath(outcome.run_id))}
+        >
+          Run again
+        </ActionButton>
+      )
     );
   return (
     <Page
@@ -53,7 +61,7 @@ export function RunPage(): ReactNode {
       parent={{ label: "Runs", href: "/runs" }}
       badges={run && <StatusBadge status={run.status} />}
       summary={<Mono>{id}</Mono>}
-      actions={run && action}
+      actions={action}
     >
       <Loaded query={query}>{(loaded) => <RunBody run={loaded} />}</Loaded>
     </Page>
@@ -61,7 +69,8 @@ export function RunPage(): ReactNode {
 }
 
 function RunBody({ run }: { run: Api["RunDetail"] }): ReactNode {
-  const isRunning = run.status === "running";
+  const isRunning = isUnfinished(run);
+  const pipeline = pipelineOf(run.tool_name);
   return (
     <>
       <div className="card">
@@ -74,7 +83,10 @@ function RunBody({ run }: { run: Api["RunDetail"] }): ReactNode {
                 <NameLink name={run.tool_name} /> v{run.version}
               </>
             ),
+            Pipeline: pipeline && <NameLink name={pipeline} href={pipelinePath(pipeline)} />,
             Trigger: inWords(run.trigger),
+            Source: run.source && <NameLink name={run.source} href={sourcePath(run.source)} />,
+            Due: run.due_at && <ExactTime at={run.due_at} />,
             By: <Text>{run.actor}</Text>,
             Started: <ExactTime at={run.started_at} />,
             Duration: <Duration run={run} />,
@@ -83,12 +95,22 @@ function RunBody({ run }: { run: Api["RunDetail"] }): ReactNode {
         />
       </div>
       {run.failure && <FailureNotice failure={run.failure} />}
+      {run.status === "skipped" && (
+        <Notice tone="neutral" title="It did not run">
+          <Prose>{run.preview}</Prose>
+        </Notice>
+      )}
+      {run.steps?.length ? (
+        <Card title="Steps" isFlush>
+          <StepGraph steps={run.steps} />
+        </Card>
+      ) : null}
       {run.cut && (
         <Notice tone="info">
           Over {MAX_PART_BYTES >> 20} MiB, and shown only in part: {run.cut.join(", ")}.
         </Notice>
       )}
-      {!isRunning && (
+      {!isRunning && run.status !== "skipped" && (
         <div className="halves">
           <Value title="Params" value={run.params} />
           {!run.failure && <Value title="Result" value={run.result} />}

@@ -14,6 +14,7 @@ function Elapsed({ since }: { since: string }): ReactNode {
 }
 
 export function Duration({ run }: { run: Run }): ReactNode {
+  if (run.status === "queued" || run.status === "skipped") return "–";
   return run.status === "running" ? <Elapsed since={run.started_at} /> : formatDuration(run.duration_ms);
 }
 

@@ -25,7 +25,7 @@ export function Packages({ bundle }: { bundle: Api["Bundle"] | null | undefined 
 }
 
 export function Contract({ definition, pins }: { definition: Api["Definition"]; pins: Api["Pins"] }): ReactNode {
-  const { timeout_ms: timeout, rate_limit: rate, dependencies = [], imports } = definition;
+  const { timeout_ms: timeout, rate_limit: rate, cache, retry, dependencies = [], imports } = definition;
   const callees = [...new Set([...dependencies, ...(pins.mentioned_callees ?? [])])];
   const rates = [rate?.per_minute && `${rate.per_minute} a minute`, rate?.per_hour && `${rate.per_hour} an hour`];
   const documents = {
@@ -42,6 +42,8 @@ export function Contract({ definition, pins }: { definition: Api["Definition"]; 
         facts={{
           Timeout: timeout ? formatDuration(timeout) : "The default",
           "Rate limit": rates.filter(Boolean).join(", ") || "None",
+          "Results cached for": cache && plural(cache.ttlSeconds, "second"),
+          Retries: retry?.maxAttempts && `Up to ${plural(retry.maxAttempts, "attempt")}`,
           Calls: <ToolLinks names={callees} />,
           "Packages as globals": imports?.length && <Mono>{imports.join(", ")}</Mono>,
         }}
