@@ -1,10 +1,26 @@
-import { Activity, Cable, Gauge, KeyRound, LockKeyhole, ScrollText, Server, ShieldCheck, Wrench } from "lucide-react";
+import {
+  Activity,
+  Cable,
+  CalendarClock,
+  Gauge,
+  KeyRound,
+  LockKeyhole,
+  ScrollText,
+  Server,
+  ShieldCheck,
+  Webhook,
+  Workflow,
+  Wrench,
+} from "lucide-react";
 import type { LucideIcon } from "lucide-react";
 import type { ComponentType } from "react";
 import type { ActionName } from "../api/types";
 import { ApprovalCount, Inbox } from "../pages/approvals/Inbox";
 import { ReviewPage } from "../pages/approvals/ReviewPage";
 import { AuditLog } from "../pages/AuditLog";
+import { PipelinePage, Pipelines } from "../pages/automation/Pipelines";
+import { SchedulePage, Schedules } from "../pages/automation/Schedules";
+import { WebhookPage, Webhooks } from "../pages/automation/Webhooks";
 import { Connect } from "../pages/connect/Connect";
 import { McpServers } from "../pages/McpServers";
 import { Overview } from "../pages/overview/Overview";
@@ -15,7 +31,7 @@ import { Tokens } from "../pages/Tokens";
 import { ToolList } from "../pages/tools/ToolList";
 import { ToolPage } from "../pages/tools/ToolPage";
 
-export const NAV_GROUPS = ["Workspace", "Settings"] as const;
+export const NAV_GROUPS = ["Workspace", "Automation", "Settings"] as const;
 
 interface PageEntry {
   path: string;
@@ -45,6 +61,12 @@ export const PAGES: PageEntry[] = [
   { path: "/runs", Component: RunFeed, nav: { group: "Workspace", label: "Runs", Icon: Activity } },
   { path: "/runs/:id", Component: RunPage },
   { path: "/audit", Component: AuditLog, nav: { group: "Workspace", label: "Audit log", Icon: ScrollText } },
+  { path: "/schedules", Component: Schedules, nav: { group: "Automation", label: "Schedules", Icon: CalendarClock } },
+  { path: "/schedules/:id", Component: SchedulePage },
+  { path: "/webhooks", Component: Webhooks, nav: { group: "Automation", label: "Webhooks", Icon: Webhook } },
+  { path: "/webhooks/:id", Component: WebhookPage },
+  { path: "/pipelines", Component: Pipelines, nav: { group: "Automation", label: "Pipelines", Icon: Workflow } },
+  { path: "/pipelines/:name", Component: PipelinePage },
   {
     path: "/secrets",
     Component: Secrets,
