@@ -1,5 +1,6 @@
 import {
   Activity,
+  Archive,
   Cable,
   CalendarClock,
   Gauge,
@@ -8,6 +9,7 @@ import {
   ScrollText,
   Server,
   ShieldCheck,
+  TrendingUp,
   Webhook,
   Workflow,
   Wrench,
@@ -15,6 +17,7 @@ import {
 import type { LucideIcon } from "lucide-react";
 import type { ComponentType } from "react";
 import type { ActionName } from "../api/types";
+import { Anomalies } from "../pages/Anomalies";
 import { ApprovalCount, Inbox } from "../pages/approvals/Inbox";
 import { ReviewPage } from "../pages/approvals/ReviewPage";
 import { AuditLog } from "../pages/AuditLog";
@@ -26,6 +29,7 @@ import { McpServers } from "../pages/McpServers";
 import { Overview } from "../pages/overview/Overview";
 import { RunFeed } from "../pages/runs/RunFeed";
 import { RunPage } from "../pages/runs/RunPage";
+import { Saved } from "../pages/Saved";
 import { SecretRequestCount, Secrets } from "../pages/Secrets";
 import { Tokens } from "../pages/Tokens";
 import { ToolList } from "../pages/tools/ToolList";
@@ -60,6 +64,9 @@ export const PAGES: PageEntry[] = [
   { path: "/tools/:name/:tab?", Component: ToolPage },
   { path: "/runs", Component: RunFeed, nav: { group: "Workspace", label: "Runs", Icon: Activity } },
   { path: "/runs/:id", Component: RunPage },
+  { path: "/anomalies", Component: Anomalies, nav: { group: "Workspace", label: "Anomalies", Icon: TrendingUp } },
+  { path: "/saved", Component: Saved, nav: { group: "Workspace", label: "Saved", Icon: Archive } },
+  { path: "/saved/:tab", Component: Saved },
   { path: "/audit", Component: AuditLog, nav: { group: "Workspace", label: "Audit log", Icon: ScrollText } },
   { path: "/schedules", Component: Schedules, nav: { group: "Automation", label: "Schedules", Icon: CalendarClock } },
   { path: "/schedules/:id", Component: SchedulePage },
