@@ -197,6 +197,10 @@ test("a pipeline's graph shows each step's state, also while it runs", async () 
     eventually(async () => assert.deepEqual(await page.locator(".step .badge").allTextContents(), states));
   await showsStates("Succeeded", "Succeeded", "Succeeded", "Skipped", "Failed", "Pending");
   assert.equal(await page.locator(".graph polyline").count(), 6);
+  await link(page, "Latest run").click();
+  await button(page, "Run again").click();
+  await page.waitForURL(({ pathname }) => pathname !== views["pipeline-run"][0]);
+  await sees(page, "Step 3 failed");
 
   const steps = [{ tool: "echo" }, { tool: "dawdle" }, { tool: "echo" }];
   await app.human("create_pipeline", { name: "slow", description: "Takes its time", steps });

@@ -28,8 +28,7 @@ const REQUEST_COLUMNS: Column<Api["BrokeredRequest"]>[] = [
   { header: "Target", kind: "wide", cell: ({ target }) => <Mono>{target}</Mono> },
 ];
 
-/** The runs of pipelines and batches have a colon in their names, and are not those of one tool. */
-const canRepeat = (run: Api["RunDetail"]): boolean => run.status !== "skipped" && !run.tool_name.includes(":");
+const canRepeat = (run: Api["RunDetail"]): boolean => run.status !== "skipped" && !run.tool_name.startsWith("batch:");
 
 export function RunPage(): ReactNode {
   const { id } = useParams<{ id: string }>();
