@@ -1,21 +1,41 @@
-import { Activity, Cable, Gauge, KeyRound, LockKeyhole, ScrollText, Server, ShieldCheck, Wrench } from "lucide-react";
+import {
+  Activity,
+  Archive,
+  Cable,
+  CalendarClock,
+  Gauge,
+  KeyRound,
+  LockKeyhole,
+  ScrollText,
+  Server,
+  ShieldCheck,
+  TrendingUp,
+  Webhook,
+  Workflow,
+  Wrench,
+} from "lucide-react";
 import type { LucideIcon } from "lucide-react";
 import type { ComponentType } from "react";
 import type { ActionName } from "../api/types";
+import { Anomalies } from "../pages/Anomalies";
 import { ApprovalCount, Inbox } from "../pages/approvals/Inbox";
 import { ReviewPage } from "../pages/approvals/ReviewPage";
 import { AuditLog } from "../pages/AuditLog";
+import { PipelinePage, Pipelines } from "../pages/automation/Pipelines";
+import { SchedulePage, Schedules } from "../pages/automation/Schedules";
+import { WebhookPage, Webhooks } from "../pages/automation/Webhooks";
 import { Connect } from "../pages/connect/Connect";
 import { McpServers } from "../pages/McpServers";
 import { Overview } from "../pages/overview/Overview";
 import { RunFeed } from "../pages/runs/RunFeed";
 import { RunPage } from "../pages/runs/RunPage";
+import { Saved } from "../pages/Saved";
 import { SecretRequestCount, Secrets } from "../pages/Secrets";
 import { Tokens } from "../pages/Tokens";
 import { ToolList } from "../pages/tools/ToolList";
 import { ToolPage } from "../pages/tools/ToolPage";
 
-export const NAV_GROUPS = ["Workspace", "Settings"] as const;
+export const NAV_GROUPS = ["Workspace", "Automation", "Settings"] as const;
 
 interface PageEntry {
   path: string;
@@ -44,7 +64,16 @@ export const PAGES: PageEntry[] = [
   { path: "/tools/:name/:tab?", Component: ToolPage },
   { path: "/runs", Component: RunFeed, nav: { group: "Workspace", label: "Runs", Icon: Activity } },
   { path: "/runs/:id", Component: RunPage },
+  { path: "/anomalies", Component: Anomalies, nav: { group: "Workspace", label: "Anomalies", Icon: TrendingUp } },
+  { path: "/saved", Component: Saved, nav: { group: "Workspace", label: "Saved", Icon: Archive } },
+  { path: "/saved/:tab", Component: Saved },
   { path: "/audit", Component: AuditLog, nav: { group: "Workspace", label: "Audit log", Icon: ScrollText } },
+  { path: "/schedules", Component: Schedules, nav: { group: "Automation", label: "Schedules", Icon: CalendarClock } },
+  { path: "/schedules/:id", Component: SchedulePage },
+  { path: "/webhooks", Component: Webhooks, nav: { group: "Automation", label: "Webhooks", Icon: Webhook } },
+  { path: "/webhooks/:id", Component: WebhookPage },
+  { path: "/pipelines", Component: Pipelines, nav: { group: "Automation", label: "Pipelines", Icon: Workflow } },
+  { path: "/pipelines/:name", Component: PipelinePage },
   {
     path: "/secrets",
     Component: Secrets,
