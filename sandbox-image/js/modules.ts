@@ -22,6 +22,7 @@ export interface Bundle {
 /** What `import` and `export` statements are compiled into. */
 export interface Importer {
   importNames(specifier: string, names?: string[]): Exports;
+  importDefault(specifier: string): unknown;
   importLater(specifier: string): Promise<Exports>;
   exportNames(exports: object, getters: Record<string, () => unknown>): void;
   exportAll(exports: object, specifier: string): void;
@@ -100,12 +101,19 @@ function requireThrough(links: Links, specifier: string): unknown {
 
 export const require: Require = (specifier) => requireThrough(bundle.entries, specifier);
 
+function hasOwnDefault(exported: unknown): exported is Exports {
+  const exports = Object(exported) as Exports;
+  return Boolean(exports["__esModule"]) && "default" in exports;
+}
+
+const defaultOf = (exported: unknown): unknown => (hasOwnDefault(exported) ? exported.default : exported);
+
 /** A module as `import` sees it. Its names stay live, and those that a cycle adds later are inherited. */
 function namespace(exported: unknown): Exports {
   const exports = Object(exported) as Exports;
   const known = namespaces.get(exports);
   if (known) return known;
-  const hasDefault = Boolean(exports["__esModule"]) && "default" in exports;
+  const hasDefault = hasOwnDefault(exported);
   const view: Exports = Object.create(exports, {
     default: { get: () => (hasDefault ? exports.default : exported), enumerable: hasDefault },
   });
@@ -124,6 +132,7 @@ function exportNames(exports: object, getters: Record<string, () => unknown>): v
 export function importerFor(load: Require): Importer {
   return {
     exportNames,
+    importDefault: (specifier) => defaultOf(load(specifier)),
     importLater: async (specifier) => namespace(load(specifier)),
     // A missing name would otherwise surface later, as undefined.
     importNames(specifier, names = []) {

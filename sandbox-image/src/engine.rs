@@ -77,7 +77,8 @@ fn extensions() -> Vec<Extension> {
 impl Engine {
     pub fn new(memory_bytes: usize) -> Result<Self> {
         // A fork copies only the calling thread. Bytecode is kept so that runs need not compile the Web APIs again.
-        v8::V8::set_flags_from_string("--single-threaded --no-flush-bytecode");
+        // A collection copies the pages that it touches, so the young heap starts large enough to load a package in.
+        v8::V8::set_flags_from_string("--single-threaded --no-flush-bytecode --min-semi-space-size=4");
         let platform = v8::new_single_threaded_default_platform(false).make_shared();
         JsRuntime::init_platform(Some(platform.clone()));
         let create_params = Some(v8::CreateParams::default().heap_limits(0, memory_bytes));

@@ -141,6 +141,15 @@ impl<'a> Lowering<'a> {
     }
 
     fn lower_import(&mut self, import: &ImportDeclaration<'a>, variable: &str, bindings: Bindings) {
+        // A large package's namespace takes longer to build than most calls take.
+        if let Some([ImportDeclarationSpecifier::ImportDefaultSpecifier(only)]) =
+            import.specifiers.as_deref().map(|all| &all[..])
+            && bindings == Bindings::Copied
+        {
+            self.loads +=
+                &format!("const {}=__architect.importDefault({});", only.local.name, quoted(&import.source.value));
+            return;
+        }
         let mut names = Vec::new();
         let mut constants = String::new();
         for specifier in import.specifiers.iter().flatten() {
