@@ -24,13 +24,12 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const EXECUTED: &str = "tool_executed";
 const EXECUTION_FAILED: &str = "tool_execution_failed";
 
+fn health(name: &str, outcome: std::result::Result<String, String>) -> ServiceHealth {
+    ServiceHealth { name: name.into(), healthy: outcome.is_ok(), detail: outcome.unwrap_or_else(|cause| cause) }
+}
+
 impl Gateway {
     pub async fn check_services(&self) -> Vec<ServiceHealth> {
-        let health = |name: &str, outcome: std::result::Result<String, String>| ServiceHealth {
-            name: name.into(),
-            healthy: outcome.is_ok(),
-            detail: outcome.unwrap_or_else(|cause| cause),
-        };
         let database = self
             .store
             .read()
@@ -62,30 +61,24 @@ impl Gateway {
             health("jail", jail),
         ]
     }
-}
 
-impl Gateway {
     /// Each is listed where it is a process of its own, and something needs it.
     async fn check_triggers(&self) -> Result<Vec<ServiceHealth>> {
         let (mut queries, mut services) = (self.store.read(), Vec::new());
         if self.bus.is_in_process() {
             return Ok(services);
         }
-        let health = |name: &str, is_up: bool, otherwise: &str| ServiceHealth {
-            name: name.into(),
-            healthy: is_up,
-            detail: if is_up { "up" } else { otherwise }.into(),
-        };
         if !queries.count_entries::<Schedule>().await?.is_empty()
             || !queries.count_entries::<Continuous>().await?.is_empty()
         {
-            let is_up = self.bus.request(None, &CheckScheduler, PATIENCE).await.is_ok();
-            services.push(health("scheduler", is_up, "No schedule fires. Start one: architect serve scheduler"));
+            let answer = self.bus.request(None, &CheckScheduler, PATIENCE).await;
+            let advice = "No schedule fires. Start one: architect serve scheduler";
+            services.push(health("scheduler", answer.map(|()| "up".into()).map_err(|_| advice.into())));
         }
         if !queries.count_entries::<StoredWebhook>().await?.is_empty() {
-            let is_up = self.bus.request(None, &CheckWebhooks, PATIENCE).await.is_ok();
+            let answer = self.bus.request(None, &CheckWebhooks, PATIENCE).await;
             let advice = "No delivery is taken. Start one, on a free port: architect serve webhook";
-            services.push(health("webhook", is_up, advice));
+            services.push(health("webhook", answer.map(|()| "up".into()).map_err(|_| advice.into())));
         }
         Ok(services)
     }

@@ -13,25 +13,20 @@ use serde_json::json;
 
 use super::automation::{Standings, runnable};
 use crate::dispatch::Context;
+use crate::vault::Contents;
 
 pub fn key_of(webhook: &Webhook) -> Key<'_> {
     Key { group: webhook.method.as_str(), name: &webhook.path }
 }
 
-async fn describe(
-    context: &Context,
-    standings: &Standings,
-    webhook: Webhook,
-    secret: Option<String>,
-) -> Result<WebhookInfo> {
+fn describe(context: &Context, standings: &Standings, secrets: &Contents, webhook: Webhook) -> WebhookInfo {
     let (last_run, mut warning) = (standings.last_run(&webhook.id), standings.warning(&webhook.target));
-    let secrets = context.vault.current().await?;
     if let Some(name) = webhook.secret_name.as_ref().filter(|name| !secrets.secrets.contains_key(*name)) {
         warning = Some(format!("The secret {name} is not set. Ask for it with request_secret."));
     }
     let mut url = context.options.webhook_url.clone();
     url.set_path(&format!("/webhook{}", webhook.path));
-    Ok(WebhookInfo { url: url.into(), webhook, secret, last_run, warning })
+    WebhookInfo { url: url.into(), webhook, secret: None, last_run, warning }
 }
 
 pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<WebhookInfo> {
@@ -85,7 +80,8 @@ pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<Web
         )
         .await?;
     context.bus.publish(None, &WebhooksChanged).await;
-    describe(&context, &Standings::of(&context, &[]).await?, webhook, secret.filter(|_| is_generated)).await
+    let (standings, secrets) = (Standings::of(&context, &[]).await?, context.vault.current().await?);
+    Ok(WebhookInfo { secret: secret.filter(|_| is_generated), ..describe(&context, &standings, &secrets, webhook) })
 }
 
 pub async fn delete_webhook(context: Context, DeleteWebhook { id }: DeleteWebhook) -> Result<Done> {
@@ -104,9 +100,7 @@ pub async fn delete_webhook(context: Context, DeleteWebhook { id }: DeleteWebhoo
 pub async fn list_webhooks(context: Context, _: ListWebhooks) -> Result<WebhookList> {
     let all = context.store.read().list_entries::<StoredWebhook>(None).await?;
     let ids: Vec<_> = all.iter().map(|stored| stored.webhook.id.as_str()).collect();
-    let (standings, mut webhooks) = (Standings::of(&context, &ids).await?, Vec::new());
-    for stored in all {
-        webhooks.push(describe(&context, &standings, stored.webhook, None).await?);
-    }
+    let (standings, secrets) = (Standings::of(&context, &ids).await?, context.vault.current().await?);
+    let webhooks = all.into_iter().map(|stored| describe(&context, &standings, &secrets, stored.webhook)).collect();
     Ok(WebhookList { webhooks })
 }

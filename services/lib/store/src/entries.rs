@@ -97,7 +97,7 @@ pub struct Timed<T> {
 
 /// One damaged entry must not hide the others.
 fn read_listed<T: Stored>(row: Row) -> Result<Option<Timed<T>>> {
-    let due_at = row.get::<Option<i64>>("due_at")?.map(Timestamp);
+    let due_at = row.optional_time("due_at")?;
     let value = row.json("body").inspect_err(|error| tracing::warn!("A {} was skipped. {error}", T::KIND));
     Ok(value.ok().map(|value| Timed { value, due_at }))
 }

@@ -37,7 +37,7 @@ fn read_summary(row: &Row) -> Result<RunSummary> {
         actor: row.get("actor")?,
         parent_id: row.get("parent_id")?,
         source: row.get("source")?,
-        due_at: row.get::<Option<i64>>("due_at")?.map(Timestamp),
+        due_at: row.optional_time("due_at")?,
         status: row.word("status")?,
         started_at: row.time("started_at")?,
         duration_ms: row.get::<i64>("duration_us")? as f64 / 1000.0,

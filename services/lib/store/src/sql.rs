@@ -154,6 +154,10 @@ impl Row {
         self.get(column).map(Timestamp)
     }
 
+    pub fn optional_time(&self, column: &str) -> Result<Option<Timestamp>> {
+        Ok(self.get::<Option<i64>>(column)?.map(Timestamp))
+    }
+
     pub fn word<T: FromStr<Err = String>>(&self, column: &str) -> Result<T> {
         self.get::<String>(column)?.parse().map_err(Error::Damaged)
     }

@@ -106,7 +106,7 @@ impl Queries {
                 tool_name: row.get("tool_name")?,
                 totals: Totals::read(&row)?,
                 last_run_at: row.time("last_run_at")?,
-                last_failure_at: row.get::<Option<i64>>("last_failure_at")?.map(Timestamp),
+                last_failure_at: row.optional_time("last_failure_at")?,
                 last_failure: row.get("last_failure")?,
             })
         };

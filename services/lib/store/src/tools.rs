@@ -59,7 +59,7 @@ fn read_tool(row: Row) -> Result<ToolRow> {
         live_is_approved: row.flag("live_is_approved")?,
         revoked: row.flag("revoked").unwrap_or(true),
         deprecation: row.get("deprecation").unwrap_or_default(),
-        failing_since: row.get::<Option<i64>>("failing_since").unwrap_or_default().map(Timestamp),
+        failing_since: row.optional_time("failing_since").unwrap_or_default(),
         created_at: row.time("created_at").unwrap_or_default(),
         updated_at: row.time("updated_at").unwrap_or_default(),
         secrets_revision: row.get("secrets_revision")?,
