@@ -159,6 +159,10 @@ describe("runs in the background", { concurrency: true }, () => {
     app.agent = await app.connectHttp();
     const name = await app.install({ code: `await state.set(params.key, true); return params.key` });
     const [kept, dropped] = [await enqueue(app, name, { key: "kept" }), await enqueue(app, name, { key: "dropped" })];
+    const failures = (await app.human("get_audit_logs", { tool_name: name })).entries.filter(
+      (entry) => entry.action === "tool_execution_failed",
+    );
+    assert.deepEqual(failures, []);
     await app.agent.act("run", "cancel_run", { id: dropped });
     assert.equal((await endedRun(app, dropped)).status, "cancelled");
     await gateway.stop("SIGKILL");

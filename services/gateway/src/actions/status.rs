@@ -151,10 +151,14 @@ pub async fn get_audit_logs(
             .list_runs(&RunFilter { tool_name, status, without_tests: true, ..RunFilter::default() }, wanted)
             .await?;
         // In front, so that a run stays ahead of a change made in the same millisecond before it.
-        entries.splice(..0, runs.into_iter().filter(|run| run.status != RunStatus::Running).map(describe_run));
+        entries.splice(..0, runs.into_iter().filter(has_executed).map(describe_run));
     }
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.timestamp));
     Ok(AuditLog { entries: entries.into_iter().take(wanted as usize).skip(offset as usize).collect() })
+}
+
+fn has_executed(run: &RunSummary) -> bool {
+    !matches!(run.status, RunStatus::Queued | RunStatus::Running | RunStatus::Skipped)
 }
 
 fn describe_run(run: RunSummary) -> AuditEntry {
