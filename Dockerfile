@@ -1,0 +1,40 @@
+# The image of every service but the runner, for linux/amd64 and linux/arm64.
+
+ARG DEBIAN_IMAGE=debian:bookworm-slim
+ARG NODE_IMAGE=node:22-bookworm-slim
+ARG RUST_IMAGE=rust:1.95-bookworm
+# To skip compiling, name an image that has the binaries in /out/bin.
+ARG BINARIES=build
+
+# Keep these stages the same as in sandbox-image/Dockerfile, so that one compilation serves both images.
+FROM ${NODE_IMAGE} AS node
+
+FROM ${RUST_IMAGE} AS build
+RUN apt-get update && apt-get install -y --no-install-recommends libclang-dev python3
+# The crates' build scripts bundle the dashboard and the worker's JavaScript.
+COPY --from=node /usr/local/ /opt/node/
+ENV PATH=${PATH}:/opt/node/bin
+WORKDIR /src
+COPY . .
+# Where V8's library comes from, if not from GitHub.
+ARG RUSTY_V8_MIRROR
+RUN cargo build --locked --release --workspace \
+    && install -D -t /out/bin target/release/architect target/release/architect-worker \
+    && rm -rf target
+
+FROM ${BINARIES} AS binaries
+
+FROM ${DEBIAN_IMAGE} AS services
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 1000 --user-group --home-dir /tmp --shell /usr/sbin/nologin architect \
+    && install -d -o architect -g architect -m 700 /data
+COPY --from=binaries /out/bin/architect /usr/local/bin/
+COPY deploy/create-credentials /usr/local/bin/
+ENV ARCHITECT_BIND=0.0.0.0 ARCHITECT_DATA_DIR=/data ARCHITECT_OPS_PORT=9464
+# Kubernetes can tell that a user is not root only from a number.
+USER 1000:1000
+EXPOSE 3001 3002 9464
+HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["architect", "health"]
+ENTRYPOINT ["architect"]
+CMD ["serve", "gateway"]
