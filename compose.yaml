@@ -69,7 +69,7 @@ services:
     <<: *service
     build:
       context: .
-      args: [BINARIES, DEBIAN_IMAGE, RUSTY_V8_MIRROR]
+      args: [BINARIES, DEBIAN_IMAGE, NODE_IMAGE, RUST_IMAGE, RUSTY_V8_MIRROR]
     command: [serve, gateway]
     environment: *settings
     ports: ["127.0.0.1:${ARCHITECT_PORT:-3001}:3001"]
@@ -107,7 +107,7 @@ services:
     build:
       context: .
       dockerfile: sandbox-image/Dockerfile
-      args: [BINARIES, DEBIAN_IMAGE, NSJAIL, PROGRAMS, RUSTY_V8_MIRROR]
+      args: [BINARIES, DEBIAN_IMAGE, NODE_IMAGE, NSJAIL, PROGRAMS, RUST_IMAGE, RUSTY_V8_MIRROR]
     environment: *settings
     user: ${ARCHITECT_RUNNER_USER:-1000:1000}
     security_opt:

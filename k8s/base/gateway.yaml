@@ -31,7 +31,7 @@ spec:
           lifecycle:
             preStop: { sleep: { seconds: 5 } }
           resources:
-            requests: { cpu: 250m, memory: 256Mi }
+            requests: { cpu: 100m, memory: 256Mi }
             limits: { cpu: "2", memory: 1Gi }
       volumes:
         - name: credentials

@@ -21,7 +21,7 @@ spec:
             # Its default AppArmor profile refuses mount.
             appArmorProfile: { type: Unconfined }
           resources:
-            requests: { cpu: 500m, memory: 1Gi }
+            requests: { cpu: 250m, memory: 1Gi }
             limits: { cpu: "2", memory: 4Gi }
           volumeMounts:
             - { name: workspace, mountPath: /workspace }
@@ -45,8 +45,7 @@ spec:
     - type: Resource
       resource:
         name: cpu
-        # Half of the limit.
-        target: { type: AverageValue, averageValue: "1" }
+        target: { type: Utilization, averageUtilization: 90 }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -39,7 +39,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 250m, memory: 512Mi }
+            requests: { cpu: 100m, memory: 512Mi }
             limits: { cpu: "2", memory: 2Gi }
           securityContext:
             allowPrivilegeEscalation: false
