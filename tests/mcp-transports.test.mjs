@@ -39,14 +39,15 @@ describe("clients", () => {
   ];
   for (const [transport, connection, revision] of WAYS) {
     test(`a client over ${transport} (${revision}) is told when anyone adds or deletes a tool`, async () => {
-      let names = [];
-      const onChanged = (error, tools) => (names = tools?.map((tool) => tool.name) ?? names);
+      const lists = [];
+      const onChanged = (error, tools) => tools && lists.push(tools.map((tool) => tool.name));
       const clientOptions = { ...REVISIONS[revision], listChanged: { tools: { debounceMs: 0, onChanged } } };
       const agent = await app[connection]({ clientOptions });
       const { name } = await agent.create({ code: "return 1" });
-      await eventually(() => assert.ok(names.includes(name)));
+      await eventually(() => assert.ok(lists.some((names) => names.includes(name))));
+      lists.length = 0;
       await app.agent.act("tool", "delete_tool", { name });
-      await eventually(() => assert.ok(!names.includes(name)));
+      await eventually(() => assert.ok(lists.some((names) => !names.includes(name))));
       await agent.client.close();
     });
   }

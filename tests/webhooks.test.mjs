@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { createHmac, randomUUID } from "node:crypto";
 import { after, before, describe, test } from "node:test";
+import { spinningRunOf } from "./support/processes.mjs";
 import { serveRunner, startNats } from "./support/servers.mjs";
 import {
   createOn,
@@ -379,5 +380,30 @@ test("1,000 deliveries that were answered 202 all get an outcome, across kill -9
     else assert.deepEqual([status, preview, effects.has(n)], ["succeeded", `${n}`, true]);
   }
   t.diagnostic(`${unknown} runs were cut off`);
-  assert.ok(unknown <= 200, `${unknown} outcomes are unknown, far more than can have started`);
 });
+
+for (const victim of ["gateway", "sandbox-runner"]) {
+  test(`after kill -9 of the ${victim}, only the delivery that had started has an unknown outcome`, async (t) => {
+    const app = await createOn("SQLite", { ARCHITECT_SANDBOX_POOL: "1" });
+    t.after(() => app.stop());
+    app.env.ARCHITECT_NATS_URL = (await startNats(app)).url;
+    const services = { gateway: await app.serve("gateway"), "sandbox-runner": await serveRunner(app) };
+    spawnRole(app, "webhook");
+    app.agent = await app.connectHttp();
+    const tool_name = await app.install({ code: "while (params.spin); return params.n", timeout_ms: 600_000 });
+    const made = await createWebhook(app, { tool_name, respond: "queued" });
+
+    // It keeps the only turn, so the others are claimed and sent to the runner, and none of them can start.
+    const started = (await made.deliver({ spin: true })).body.run_id;
+    const spinning = await spinningRunOf(services["sandbox-runner"].pid);
+    const waiting = [];
+    for (let n = 0; n < 40; n++) waiting.push((await made.deliver({ n })).body.run_id);
+    await eventually(async () => assert.equal((await listRuns(app, { tool_name, status: "running" })).length, 41));
+    await services[victim].stop("SIGKILL");
+    if (victim === "gateway") process.kill(spinning, "SIGKILL");
+    await (victim === "gateway" ? app.serve("gateway") : serveRunner(app));
+
+    for (const [n, id] of waiting.entries()) assert.equal((await endedRun(app, id, 90_000)).result, n);
+    assert.equal((await endedRun(app, started)).status, "outcome_unknown");
+  });
+}

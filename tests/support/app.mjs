@@ -32,6 +32,7 @@ export class App {
       USER: "operator",
       ARCHITECT_DATA_DIR: app.dataDir,
       ARCHITECT_PORT: `${app.port}`,
+      ARCHITECT_MARKETPLACES: "none",
       ARCHITECT_WEBHOOK_PORT: `${await freePort()}`,
       // Nothing listens here, so no test reaches a real registry by accident.
       npm_config_registry: `http://127.0.0.1:${await freePort()}`,

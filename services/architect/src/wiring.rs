@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use architect_api::sandbox::OffLimits;
 use architect_bus::Bus;
-use architect_gateway::{KEY_FINGERPRINT_SETTING, has_sealed_values};
-use architect_keys::MasterKey;
+use architect_gateway::{adopt_keys, has_sealed_values};
+use architect_keys::Keyring;
 use architect_store::{Error as StoreError, Location, Store};
 
 use crate::settings::Settings;
@@ -33,17 +33,10 @@ pub fn runner_options(settings: &Settings) -> architect_sandbox_runner::Options 
     }
 }
 
-pub async fn start_runner(settings: &Settings, bus: &Bus) -> Result<architect_sandbox_runner::Service> {
-    Ok(architect_sandbox_runner::Service::start(runner_options(settings), bus.clone()).await?)
-}
-
-pub async fn start_gateway(
-    settings: &Settings,
-    bus: &Bus,
-    (store, key): (Store, MasterKey),
-    takes_work: bool,
-) -> Result<architect_gateway::Service> {
-    let options = architect_gateway::Options {
+pub fn gateway_options(settings: &Settings, takes_work: bool) -> architect_gateway::Options {
+    architect_gateway::Options {
+        oidc: settings.oidc.clone(),
+        marketplaces: settings.marketplaces.clone(),
         public_url: settings.public_url.clone(),
         allowed_hosts: settings.allowed_hosts.clone(),
         dashboard_secret: settings.dashboard_secret.clone(),
@@ -53,15 +46,14 @@ pub async fn start_gateway(
         reply_within: Duration::from_secs(settings.reply_within_seconds),
         stdio_persona: settings.persona.clone(),
         takes_work,
+        checks_triggers: settings.nats_url.is_some(),
         executable: settings.executable.clone(),
         data_dir: settings.data_dir.clone(),
         off_limits: OffLimits { services: settings.own_services(), paths: settings.own_paths() },
-    };
-    Ok(architect_gateway::Service::start(options, store, bus.clone(), key).await?)
+    }
 }
 
-/// Refuses to start with another key than the one that sealed the stored secrets.
-pub async fn open_store(settings: &Settings) -> Result<(Store, MasterKey)> {
+pub fn create_data_folder(settings: &Settings) -> Result<()> {
     let folder = &settings.data_dir;
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.map_err(|error| {
@@ -69,8 +61,14 @@ pub async fn open_store(settings: &Settings) -> Result<(Store, MasterKey)> {
             "Cannot create the data folder {}: {error}. Set ARCHITECT_DATA_DIR to a writable one.",
             folder.display()
         )
-    })?;
-    let store = Store::open(&settings.database).await.map_err(|error| match (&error, &settings.database) {
+    })
+}
+
+pub async fn open_store(settings: &Settings) -> Result<Store> {
+    if matches!(settings.database, Location::Sqlite(_)) {
+        create_data_folder(settings)?;
+    }
+    Store::open(&settings.database).await.map_err(|error| match (&error, &settings.database) {
         (StoreError::Database(_), Location::Postgres { .. }) => {
             anyhow!("{error}. Check ARCHITECT_DATABASE_URL, and that the server is up.")
         }
@@ -78,27 +76,27 @@ pub async fn open_store(settings: &Settings) -> Result<(Store, MasterKey)> {
             anyhow!("{error}. Check that {} is writable, and its disk not full.", file.display())
         }
         _ => error.into(),
-    })?;
+    })
+}
 
+/// Refuses another key than the one that sealed the stored secrets.
+pub async fn open_keys(settings: &Settings, store: &Store) -> Result<Keyring> {
     // Read first: whoever stored a secret had written the key and its fingerprint before that.
-    let is_key_in_use = has_sealed_values(&store).await?;
-    let key_file = folder.join("master.key");
+    let (is_key_in_use, key_file) = (has_sealed_values(store).await?, settings.data_dir.join("master.key"));
     let advice =
         format!("Restore {} from your backup, or set ARCHITECT_MASTER_KEY to its content.", key_file.display());
-    let key = match &settings.master_key {
-        Some(text) => MasterKey::from_hex(text).map_err(|error| anyhow!("ARCHITECT_MASTER_KEY: {error}"))?,
+    let keys = match &settings.master_key {
+        Some(text) => Keyring::from_text(text).map_err(|error| anyhow!("ARCHITECT_MASTER_KEY: {error}"))?,
         None if is_key_in_use && !key_file.exists() => {
             bail!("The database holds secrets, but their key is missing. {advice}")
         }
-        None => MasterKey::read_or_create(&key_file).map_err(|error| anyhow!("{}: {error}", key_file.display()))?,
-    };
-    if store.read().setting(KEY_FINGERPRINT_SETTING).await?.as_deref() != Some(key.fingerprint()) {
-        if is_key_in_use {
-            bail!("This is not the key with which the stored secrets were encrypted. {advice}");
+        None => {
+            create_data_folder(settings)?;
+            Keyring::read_or_create(&key_file).map_err(|error| anyhow!("{}: {error}", key_file.display()))?
         }
-        let mut queries = store.begin().await?;
-        queries.set_setting(KEY_FINGERPRINT_SETTING, key.fingerprint()).await?;
-        queries.commit().await?;
+    };
+    if !adopt_keys(store, &keys).await? {
+        bail!("This is not the key with which the stored secrets were encrypted. {advice}");
     }
-    Ok((store, key))
+    Ok(keys)
 }

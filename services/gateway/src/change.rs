@@ -6,11 +6,12 @@ use std::sync::Arc;
 use architect_api::Result;
 use architect_model::time::Timestamp;
 use architect_store::audit::AuditRow;
+use architect_store::entries::Sealed;
 use architect_store::{Queries, Revision};
 use serde_json::Value;
 
 use crate::dispatch::Context;
-use crate::vault::Contents;
+use crate::vault::{Contents, key_in_use};
 
 /// While one is open, query only through it: other queries could wait for the connection that it holds.
 pub struct Change<'a> {
@@ -60,6 +61,16 @@ impl Change<'_> {
             details,
         };
         Ok(self.queries.append_audit(&entry, self.context.options.audit_max_rows).await?)
+    }
+
+    /// No rotation can come between this and the commit, so the value is never left under an old key.
+    pub async fn seal(&mut self, label: &str, value: &str) -> Result<Vec<u8>> {
+        self.advance(Revision::Secrets).await?;
+        Ok(key_in_use(&mut self.queries, &self.context.vault.keys).await?.seal(label, value.as_bytes()))
+    }
+
+    pub async fn seal_own(&mut self, label: &str, value: &str) -> Result<Sealed> {
+        Ok(Sealed { label: label.into(), bytes: self.seal(label, value).await? })
     }
 
     pub fn holds_a_secret(&self, text: &str) -> bool {

@@ -16,6 +16,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::Gateway;
 
@@ -130,7 +131,10 @@ impl Context {
         }
         let handler = self.handlers.0.get(action.name).expect("every action has a handler");
         // In a task of its own, it finishes even if the client leaves, and a panic costs only this request.
-        let handled = tokio::spawn(handler(self.clone(), args)).await;
+        let span = architect_bus::trace::span(action.name, None);
+        let handled = self.work.spawn(handler(self.clone(), args).instrument(span)).await;
+        let outcome = if matches!(handled, Ok(Ok(_))) { "done" } else { "refused" };
+        metrics::counter!("architect_actions_total", "action" => action.name, "outcome" => outcome).increment(1);
         match handled.unwrap_or_else(|_| {
             Err(Error::unavailable(format!("{} failed unexpectedly. See the server's log.", action.name)))
         }) {

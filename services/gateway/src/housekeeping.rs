@@ -1,7 +1,7 @@
 //! Notices what other replicas have done. The database is the truth, so this needs no message from them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use architect_api::Result;
 use architect_model::time::Timestamp;
@@ -15,9 +15,15 @@ const TICKS_BETWEEN_SWEEPS: u64 = 10;
 const ABANDONED_AFTER: Duration = Duration::from_secs(15);
 
 pub async fn run(gateway: Arc<Gateway>) {
-    let mut was_failing = false;
+    let (mut was_failing, mut sweep_from) = (false, Instant::now());
     for number in 0.. {
-        let outcome = gateway.tick(number % TICKS_BETWEEN_SWEEPS == 1).await;
+        let started = Instant::now();
+        let outcome = gateway.tick(number % TICKS_BETWEEN_SWEEPS == 1 && started >= sweep_from).await;
+        // While the database was away, no gateway could show that it is alive.
+        if outcome.is_err() || started.elapsed() > ABANDONED_AFTER / 3 {
+            sweep_from = Instant::now() + ABANDONED_AFTER;
+        }
+
         if let Some(error) = outcome.as_ref().err().filter(|_| !was_failing) {
             tracing::warn!("{error}");
         }
@@ -32,17 +38,19 @@ impl Gateway {
     }
 
     async fn tick(&self, sweep: bool) -> Result<()> {
+        let silent_since = Timestamp::now().minus(ABANDONED_AFTER);
         self.note_tools_revision(self.store.read().revision(Revision::Tools).await?);
+        self.library.note_restores(self.store.read().revision(Revision::Restores).await?);
         if !self.live_runs.is_empty() {
             for id in self.store.read().list_runs_to_cancel().await? {
                 self.live_runs.cancel(&id);
             }
         }
         if sweep {
-            let silent_since = Timestamp::now().minus(ABANDONED_AFTER);
             self.resume_abandoned(silent_since).await?;
             let mut queries = self.store.begin().await?;
-            if queries.close_abandoned_runs(silent_since).await? > 0 {
+            queries.requeue_unstarted(silent_since).await?;
+            if queries.close_abandoned_runs(silent_since, "the server stopped while this run was going").await? > 0 {
                 queries.advance(Revision::Runs).await?;
             }
             queries.delete_ended_jobs().await?;

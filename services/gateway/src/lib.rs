@@ -4,15 +4,19 @@
 
 mod actions;
 mod background;
+mod backup;
 mod change;
 mod dispatch;
 mod housekeeping;
 pub mod http;
 mod invoke;
 pub mod mcp;
+mod moving_in;
+mod oidc;
 mod preview;
 mod recorder;
 mod saved;
+mod sharing;
 mod tools;
 mod vault;
 
@@ -20,19 +24,24 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use architect_api::Error;
 use architect_api::sandbox::OffLimits;
 use architect_bus::{Bus, Subscription};
-use architect_keys::MasterKey;
-use architect_store::Store;
+use architect_keys::Keyring;
+use architect_model::sharing::Repository;
+use architect_store::{Revision, Store};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use url::Url;
 
 pub use dispatch::{Context, Reply};
-pub use vault::{KEY_FINGERPRINT_SETTING, has_sealed_values};
+pub use moving_in::{Fate, Line};
+pub use oidc::OidcOptions;
+pub use vault::{adopt_keys, has_sealed_values};
 
-const STOPPING_GRACE: Duration = Duration::from_millis(1500);
+/// For cancelled runs to say so, and for their records to be written.
+const LAST_WORDS: Duration = Duration::from_millis(1500);
 
 #[derive(Clone)]
 pub struct Options {
@@ -42,6 +51,8 @@ pub struct Options {
     pub allowed_hosts: Vec<String>,
     /// Works as an admin's token.
     pub dashboard_secret: Option<String>,
+    pub oidc: Option<OidcOptions>,
+    pub marketplaces: Vec<Repository>,
     pub audit_max_rows: u32,
     /// How long the record of a run is kept.
     pub run_retention: Duration,
@@ -53,6 +64,8 @@ pub struct Options {
     pub stdio_persona: Option<String>,
     /// False for a command that ends too soon to take queued runs or webhooks.
     pub takes_work: bool,
+    /// Whether the status should ask for the scheduler and the webhook service, which may be missing.
+    pub checks_triggers: bool,
     /// This program, which bundles npm packages and which stdio clients start.
     pub executable: PathBuf,
     pub data_dir: PathBuf,
@@ -69,10 +82,14 @@ pub struct Gateway {
     handlers: dispatch::Handlers,
     library: tools::Library,
     vault: vault::Vault,
+    oidc: Option<oidc::Provider>,
+    failed_sign_ins: http::Failures,
     recorder: recorder::Recorder,
     live_runs: invoke::LiveRuns,
     /// The revision of the tools, as last seen.
     tools_revision: watch::Sender<i64>,
+    /// Actions and queued runs, which a gateway finishes before it stops.
+    work: TaskTracker,
     stopping: CancellationToken,
     active_stdio_persona: parking_lot::Mutex<Option<String>>,
 }
@@ -83,48 +100,58 @@ pub struct Service {
     _subscriptions: Vec<Subscription>,
     work_subscriptions: Vec<Subscription>,
     _chores: Vec<AbortOnDropHandle<()>>,
-    queued_runs: TaskTracker,
 }
 
 impl Service {
-    pub async fn start(options: Options, store: Store, bus: Bus, key: MasterKey) -> Result<Self, architect_bus::Error> {
+    pub async fn start(options: Options, store: Store, bus: Bus, keys: Keyring) -> architect_api::Result<Self> {
+        let replica = architect_keys::random_hex::<8>();
         let gateway = Arc::new(Gateway {
-            replica: architect_keys::random_hex::<8>(),
+            work: TaskTracker::new(),
             started: Instant::now(),
             handlers: actions::handlers(),
             library: tools::Library::new(store.clone()),
-            vault: vault::Vault::new(store.clone(), key),
-            recorder: recorder::Recorder::start(store.clone()),
+            vault: vault::Vault::new(store.clone(), keys),
+            recorder: recorder::Recorder::start(store.clone(), replica.clone()),
             live_runs: Default::default(),
-            tools_revision: Default::default(),
+            oidc: options.oidc.clone().map(oidc::Provider::new).transpose()?,
+            failed_sign_ins: Default::default(),
+            tools_revision: watch::Sender::new(store.read().revision(Revision::Tools).await?),
             stopping: CancellationToken::new(),
             active_stdio_persona: Default::default(),
+            replica,
             options,
             store,
             bus,
         });
-        let _subscriptions = invoke::serve_runners(&gateway).await?;
+        let _subscriptions = invoke::serve_runners(&gateway).await.map_err(Error::unavailable)?;
         let (mut chores, mut work_subscriptions) = (vec![tokio::spawn(housekeeping::run(gateway.clone()))], Vec::new());
-        let queued_runs = TaskTracker::new();
+
         if gateway.options.takes_work {
             let wake = Arc::default();
-            work_subscriptions = background::subscribe(&gateway, Arc::clone(&wake)).await?;
-            queued_runs.spawn(background::work(gateway.clone(), wake, queued_runs.clone()));
+            work_subscriptions =
+                background::subscribe(&gateway, Arc::clone(&wake)).await.map_err(Error::unavailable)?;
+            gateway.work.spawn(background::work(gateway.clone(), wake));
             chores.push(tokio::spawn(background::retest_when_due(gateway.clone())));
         }
         let _chores = chores.into_iter().map(AbortOnDropHandle::new).collect();
-        Ok(Self { gateway, _subscriptions, work_subscriptions, _chores, queued_runs })
+        Ok(Self { gateway, _subscriptions, work_subscriptions, _chores })
     }
 
-    /// Gives queued runs a moment to end, cancels all that are still going, and writes the records that trail.
-    pub async fn stop(mut self) {
-        self.work_subscriptions.clear();
+    /// Claims no more queued runs, and ends the streams and waits that would otherwise never end.
+    pub fn wind_down(&self) {
         self.gateway.stopping.cancel();
-        self.queued_runs.close();
-        tokio::time::timeout(STOPPING_GRACE, self.queued_runs.wait()).await.ok();
-        self.gateway.live_runs.cancel_all().await;
-        tokio::time::timeout(STOPPING_GRACE, self.queued_runs.wait()).await.ok();
-        self.gateway.recorder.flush().await;
+    }
+
+    /// Takes no new work and gives what it has `grace` to end. Then it cancels the rest, and writes the records that trail.
+    pub async fn stop(mut self, grace: Duration) {
+        let Gateway { work, stopping, live_runs, recorder, .. } = &*self.gateway;
+        stopping.cancel();
+        self.work_subscriptions.drain(..).for_each(|subscription| drop(work.spawn(subscription.drain())));
+        work.close();
+        tokio::time::timeout(grace, work.wait()).await.ok();
+        live_runs.cancel_all().await;
+        tokio::time::timeout(LAST_WORDS, work.wait()).await.ok();
+        tokio::time::timeout(grace.max(LAST_WORDS), recorder.flush()).await.ok();
     }
 }
 

@@ -12,26 +12,34 @@ use tokio::time::Instant;
 const GATHER_FOR: Duration = Duration::from_millis(15);
 /// If the database falls this far behind, runs wait for it.
 const MAX_WAITING: usize = 1024;
-const RETRIES: [Duration; 4] =
-    [Duration::from_millis(50), Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(5)];
+/// A minute in all, which outlasts a restart of the database.
+const RETRIES: [Duration; 120] = [Duration::from_millis(500); 120];
 
 enum Order {
     Write(Box<RunRecord>),
     Flush(oneshot::Sender<()>),
+    MarkStarted(String, oneshot::Sender<()>),
 }
 
 pub struct Recorder(mpsc::Sender<Order>);
 
 impl Recorder {
-    pub fn start(store: Store) -> Self {
+    pub fn start(store: Store, replica: String) -> Self {
         let (sender, orders) = mpsc::channel(MAX_WAITING);
-        tokio::spawn(write_groups(store, orders));
+        tokio::spawn(write_groups(store, replica, orders));
         Self(sender)
     }
 
     /// A later record of the same run replaces an earlier one.
     pub async fn record(&self, record: RunRecord) {
         self.0.send(Order::Write(record.into())).await.ok();
+    }
+
+    /// Whether a queued run is now stored as started. It is not if another gateway has taken it over.
+    pub async fn mark_started(&self, id: &str) -> bool {
+        let (done, marked) = oneshot::channel();
+        self.0.send(Order::MarkStarted(id.into(), done)).await.ok();
+        marked.await.is_ok()
     }
 
     /// Returns once all that was recorded before has been written.
@@ -42,35 +50,45 @@ impl Recorder {
     }
 }
 
-async fn write_groups(store: Store, mut orders: mpsc::Receiver<Order>) {
+async fn write_groups(store: Store, replica: String, mut orders: mpsc::Receiver<Order>) {
     while let Some(first) = orders.recv().await {
-        let (mut records, mut waiting, mut next) = (BTreeMap::new(), None, Some(first));
+        let (mut records, mut flushes, mut starts, mut next) =
+            (BTreeMap::new(), Vec::new(), BTreeMap::new(), Some(first));
         let until = Instant::now() + GATHER_FOR;
         while let Some(order) = next.take() {
             match order {
                 Order::Write(record) => drop(records.insert(record.summary.id.clone(), *record)),
-                Order::Flush(done) => waiting = Some(done),
+                Order::Flush(done) => flushes.push(done),
+                Order::MarkStarted(id, done) => drop(starts.insert(id, done)),
             }
-            if waiting.is_none() && records.len() < MAX_WAITING {
-                next = tokio::time::timeout_at(until, orders.recv()).await.ok().flatten();
-            }
-        }
-        let records: Vec<_> = records.into_values().collect();
-        let mut retries = RETRIES.into_iter();
-        while let Err(error) = write(&store, &records).await {
-            let Some(pause) = retries.next() else {
-                tracing::error!("The records of {} runs were not written. {error}", records.len());
-                break;
+            next = match flushes.len() + starts.len() {
+                waiting if waiting + records.len() >= MAX_WAITING => None,
+                0 => tokio::time::timeout_at(until, orders.recv()).await.ok().flatten(),
+                _ => orders.try_recv().ok(),
             };
-            tokio::time::sleep(pause).await;
         }
-        waiting.map(|done| done.send(()));
+        let (records, mut retries): (Vec<_>, _) = (records.into_values().collect(), RETRIES.into_iter());
+        let marked = loop {
+            let starting: Vec<_> = starts.keys().map(String::as_str).collect();
+            match (write(&store, &records, &starting, &replica).await, retries.next()) {
+                (Ok(marked), _) => break marked,
+                (Err(_), Some(pause)) => tokio::time::sleep(pause).await,
+                (Err(error), None) => {
+                    tracing::error!("The records of {} runs were not written. {error}", records.len());
+                    break Vec::new();
+                }
+            }
+        };
+        for done in marked.iter().filter_map(|id| starts.remove(id)).chain(flushes) {
+            done.send(()).ok();
+        }
     }
 }
 
-async fn write(store: &Store, records: &[RunRecord]) -> Result<()> {
-    if records.is_empty() {
-        return Ok(());
+/// Gives the runs of `starting` that it marked.
+async fn write(store: &Store, records: &[RunRecord], starting: &[&str], replica: &str) -> Result<Vec<String>> {
+    if records.is_empty() && starting.is_empty() {
+        return Ok(Vec::new());
     }
     let summaries = records.iter().map(|record| &record.summary);
     let counted: Vec<_> =
@@ -84,6 +102,7 @@ async fn write(store: &Store, records: &[RunRecord]) -> Result<()> {
     }
     let maybe_queued = counted.iter().filter(|run| run.source.is_some() || run.trigger == Trigger::Background);
     queries.delete_jobs(&maybe_queued.map(|run| run.id.as_str()).collect::<Vec<_>>()).await?;
+    let marked = queries.mark_started(starting, replica).await?;
     queries.advance(Revision::Runs).await?;
-    queries.commit().await
+    queries.commit().await.map(|()| marked)
 }

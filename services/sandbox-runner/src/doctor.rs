@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use architect_wire::Kind;
-use tokio::sync::Semaphore;
 
 use crate::Options;
 use crate::drive::{Job, drive};
 use crate::jail::Jail;
+use crate::turns::Turns;
 
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -33,10 +33,10 @@ async fn examine_jail(options: &Options, findings: &mut Vec<Finding>) -> Result<
 
     let fork = async || jail.fork().await.map_err(|error| format!("The jail did not fork a run: {error}"));
     let run = async |frames: &[(Kind, u32, &str)]| {
-        let (turns, mut job) = (Semaphore::new(1), Job::new(Duration::from_secs(10)));
+        let (turns, mut job) = (Turns::new(1), Job::new(Duration::from_secs(10)));
         frames.iter().for_each(|(kind, id, text)| job.add(*kind, *id, text.as_bytes(), &[]));
-        let turn = turns.try_acquire().expect("nobody else has it");
-        drive(fork().await?, job, (&turns, turn), None, options.memory_mb)
+        let lane = turns.lane("");
+        drive(fork().await?, job, (&lane, lane.take_turn().await), None, options.memory_mb)
             .await
             .map(|done| done.text)
             .map_err(|failure| failure.message)

@@ -14,10 +14,10 @@ use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::broker::{Answer, Broker};
 use crate::jail::Process;
+use crate::turns::{Lane, Turn};
 
 /// The runtime keeps 128 calls in flight, and one more that blocks.
 const MAX_CALLS_IN_FLIGHT: usize = 129;
@@ -111,7 +111,7 @@ fn thrown(text: &[u8]) -> RunFailure {
 pub async fn drive<'a>(
     mut process: Process,
     mut job: Job,
-    (turns, turn): (&'a Semaphore, SemaphorePermit<'a>),
+    (lane, turn): (&'a Lane<'a>, Turn<'a>),
     broker: Option<&Broker<'_>>,
     memory_mb: usize,
 ) -> Result<Frame, RunFailure> {
@@ -165,7 +165,7 @@ pub async fn drive<'a>(
             }
         }
         if turn.is_none() && !job.frames.is_empty() && next_turn.is_terminated() {
-            next_turn.set(turns.acquire().fuse());
+            next_turn.set(lane.take_turn().fuse());
         }
         input.reserve(4 * KIB);
         tokio::select! {
@@ -174,7 +174,7 @@ pub async fn drive<'a>(
                 let message = format!("Execution timed out after {}ms. Raise timeout_ms if the tool needs longer.", job.timeout.as_millis());
                 return Err(RunFailure::new(FailureKind::Timeout, message));
             }
-            granted = &mut next_turn => turn = granted.ok(),
+            granted = &mut next_turn => turn = Some(granted),
             written = writer.write_buf(&mut job.frames), if turn.is_some() && !job.frames.is_empty() => {
                 // The process has gone. Its last frame may still say why.
                 if written.is_err() {

@@ -100,6 +100,7 @@ async fn claim_schedule(
     };
     let Some(schedule) = queries.claim_due::<Schedule>(&seen.id, *due_at, due.next).await? else { return Ok(()) };
 
+    metrics::counter!("architect_schedule_claims_total").increment(1);
     let job = Job::new(schedule.target, schedule.params, schedule.owner, Trigger::Schedule, Some(schedule.id.clone()));
     for time in due.missed.into_iter().chain(due.on_time) {
         let job = Job { due_at: Some(time), ..job.clone() };
@@ -107,6 +108,8 @@ async fn claim_schedule(
             queries.record_skipped(&job, "Skipped: nothing was running at this time.").await?;
         } else if schedule.overlap == Overlap::Skip && queries.has_job_from(&schedule.id).await? {
             queries.record_skipped(&job, "Skipped: the last run had not ended.").await?;
+        } else if queries.is_queue_full_for(&job).await? {
+            queries.record_skipped(&job, "Skipped: too many of its runs are queued.").await?;
         } else {
             queries.enqueue(&job).await?;
         }

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use architect_api::background::{JobsQueued, Perform, WebhooksChanged};
-use architect_bus::{Bus, Delivery as BusDelivery, Error as BusError};
-use architect_keys::MasterKey;
+use architect_bus::{Bus, Delivery as BusDelivery, Error as BusError, trace};
+use architect_keys::Keyring;
 use architect_model::automation::{Job, Respond, WebRequest, Webhook};
 use architect_model::limits::{MAX_TIMEOUT_MS, WEBHOOK_BODY_BYTES};
 use architect_model::run::{RunStatus, Trigger};
@@ -30,6 +30,7 @@ use http::StatusCode;
 use http::request::Parts;
 use serde_json::{Map, Value, json};
 use tokio::sync::{Notify, Semaphore};
+use tracing::Instrument;
 
 use crate::reply::Refused;
 
@@ -43,7 +44,7 @@ const UNVERIFIED_BYTES: usize = 32 * WEBHOOK_BODY_BYTES;
 struct Receiver {
     store: Store,
     bus: Bus,
-    key: MasterKey,
+    keys: Keyring,
     limiter: limiter::Limiter,
     unverified: Semaphore,
 }
@@ -63,18 +64,22 @@ pub async fn until_needed(store: &Store, bus: &Bus) {
     }
 }
 
-pub fn router(store: Store, bus: Bus, key: MasterKey) -> Router {
+pub fn router(store: Store, bus: Bus, keys: Keyring) -> Router {
     let receiver = Arc::new(Receiver {
         store,
         bus,
-        key,
+        keys,
         limiter: Default::default(),
         unverified: Semaphore::new(UNVERIFIED_BYTES),
     });
     // In a task of its own, a delivery is seen through even if its sender hangs up.
     let receive = async |State(receiver): State<Arc<Receiver>>, request: Request| {
-        let answered = tokio::spawn(async move { receiver.receive(request).await.into_response() }).await;
-        answered.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+        let span = trace::span("webhook", request.headers().get(trace::HEADER).and_then(|parent| parent.to_str().ok()));
+        let answered = tokio::spawn(async move { receiver.receive(request).await.into_response() }.instrument(span));
+        let response = answered.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
+        metrics::counter!("architect_webhook_deliveries_total", "status" => response.status().as_str().to_owned())
+            .increment(1);
+        response
     };
     Router::new().route("/health", get(async || Json(json!({ "status": "ok" })))).fallback(receive).with_state(receiver)
 }
@@ -103,7 +108,11 @@ impl Receiver {
             .map_err(|problem| Refused::new(StatusCode::BAD_REQUEST, problem))?;
         let job =
             Job::new(webhook.target.clone(), params, webhook.owner.clone(), Trigger::Webhook, Some(webhook.id.clone()));
-        let job = Job { request: Some(describe(&head, webhook, &bytes, has_text_params)), ..job };
+        let job = Job {
+            request: Some(describe(&head, webhook, &bytes, has_text_params)),
+            traceparent: trace::current(),
+            ..job
+        };
         let delivery_name = delivery_id.map(architect_model::sha256_hex);
         let delivery = delivery_name.as_deref().map(|name| Key { group: &webhook.id, name });
         match webhook.respond {
@@ -117,7 +126,7 @@ impl Receiver {
             Some(name) => (secret_label(name), self.store.read().find_secret(name).await?.map(|row| row.sealed)),
             None => (webhook.id.clone(), sealed_secret.clone()),
         };
-        let secret = sealed.and_then(|sealed| self.key.open(&label, &sealed).ok());
+        let secret = sealed.and_then(|sealed| self.keys.open(&label, &sealed).ok());
         secret.ok_or(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "This webhook's secret is not set."))
     }
 
@@ -127,6 +136,9 @@ impl Receiver {
             && !queries.insert_entry(key, &Delivery::Done, from_now(REMEMBER_DELIVERIES_FOR)).await?
         {
             return Ok(reply::duplicate());
+        }
+        if queries.is_queue_full_for(job).await? {
+            return Err(Refused::too_many(60));
         }
         let run_id = queries.enqueue(job).await?;
         queries.advance(Revision::Runs).await?;
@@ -149,7 +161,7 @@ impl Receiver {
             }
             queries.commit().await?;
         }
-        let performed = self.bus.request(None, &Perform(job), Duration::from_millis(MAX_TIMEOUT_MS)).await;
+        let performed = self.bus.request_watched(None, &Perform(job), Duration::from_millis(MAX_TIMEOUT_MS)).await;
         // The sender's retry of a delivery that is known to have failed is no duplicate.
         let has_failed = match &performed {
             Ok(outcome) => !outcome

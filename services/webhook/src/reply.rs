@@ -41,7 +41,14 @@ impl Refused {
 
     fn unavailable(cause: impl std::fmt::Display) -> Self {
         tracing::warn!("A delivery was turned away: {cause}");
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "This webhook cannot run now. Try again later.")
+        Self::later()
+    }
+
+    fn later() -> Self {
+        Self {
+            retry_after_seconds: Some(1),
+            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "This webhook cannot run now. Try again later.")
+        }
     }
 }
 
@@ -68,6 +75,12 @@ pub fn of(performed: Result<architect_api::Result<RunOutcome>, architect_bus::Er
         success: bool,
         result: Option<Box<RawValue>>,
     }
+    if let Err(architect_bus::Error::TimedOut(_) | architect_bus::Error::Transport(_)) = performed {
+        return Err(Refused::new(
+            StatusCode::BAD_GATEWAY,
+            "Outcome unknown: the server that had this delivery stopped answering.",
+        ));
+    }
     let RunOutcome { result, failure, .. } = performed.map_err(Refused::unavailable)?.map_err(Refused::unavailable)?;
     match failure.map(|failure| (failure.kind, failure.message)) {
         None => Ok(result
@@ -75,6 +88,7 @@ pub fn of(performed: Result<architect_api::Result<RunOutcome>, architect_bus::Er
             .and_then(own_response)
             .unwrap_or_else(|| Json(Success { success: true, result }).into_response())),
         Some((FailureKind::InvalidParams, message)) => Err(Refused::new(StatusCode::BAD_REQUEST, message)),
+        Some((FailureKind::Busy, _)) => Err(Refused::later()),
         Some((FailureKind::RateLimit, _)) => Err(Refused::too_many(60)),
         Some((FailureKind::Unavailable | FailureKind::NoRunner | FailureKind::Refused, message)) => {
             Err(Refused::unavailable(message))

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
+use architect_api::actions::sharing::ExportTool;
 use architect_api::arguments::{Parameter, parameters};
-use architect_api::catalog::{self, ActionSpec};
+use architect_api::catalog::{self, Action, ActionSpec};
 use architect_gateway::Gateway;
 use architect_model::text::reveal_hidden_characters;
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -13,20 +14,19 @@ use serde_json::{Map, Value};
 use super::{as_operator, print};
 
 pub const NAME: &str = "action";
-const JSON_FLAG: &str = "json";
+const JSON_FLAG: &str = "print-json";
+
+fn json_flag() -> Arg {
+    Arg::new(JSON_FLAG).long("json").action(ArgAction::SetTrue).help("Print the result, or the error, as JSON")
+}
 
 pub fn command() -> Command {
-    let json = Arg::new(JSON_FLAG)
-        .long(JSON_FLAG)
-        .global(true)
-        .action(ArgAction::SetTrue)
-        .help("Print the result, or the error, as JSON");
     Command::new(NAME)
         .about("Carry out any action that MCP or the dashboard offers")
         .after_help("Objects and lists are JSON. A list of words may also repeat its option. @FILE reads a value from a file, and @@ starts one with @.")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .arg(json)
+        .arg(json_flag())
         .subcommands(catalog::all().map(subcommand))
 }
 
@@ -47,11 +47,15 @@ fn subcommand(action: &ActionSpec) -> Command {
             _ => option.value_name(type_name),
         }
     };
+    let parameters = parameters(&action.args_schema());
+    // An action with an argument of that name takes the flag before its own name only.
+    let json_flag = parameters.iter().all(|parameter| parameter.name != "json").then(json_flag);
     Command::new(action.name)
+        .args(json_flag)
         .alias(action.name.replace('_', "-"))
         .about(action.summary())
         .long_about(action.description())
-        .args(parameters(&action.args_schema()).into_iter().map(option))
+        .args(parameters.into_iter().map(option))
 }
 
 fn read_value(text: &str) -> Result<String> {
@@ -63,8 +67,9 @@ fn read_value(text: &str) -> Result<String> {
     }
 }
 
-pub async fn run(matches: &ArgMatches) -> Result<ExitCode> {
-    let (name, matches) = matches.subcommand().expect("a subcommand is required");
+pub async fn run(outer: &ArgMatches) -> Result<ExitCode> {
+    let (name, matches) = outer.subcommand().expect("a subcommand is required");
+    let wants_json = [outer, matches].iter().any(|given| matches!(given.try_get_one(JSON_FLAG), Ok(Some(true))));
     let action = Gateway::find_action(name)?;
     // Values stay strings here. The dispatcher parses those that the action wants as something else.
     let mut args = Map::new();
@@ -88,13 +93,14 @@ pub async fn run(matches: &ArgMatches) -> Result<ExitCode> {
     }
     let reply = match as_operator(async |context| Ok(context.dispatch(action, args.into()).await)).await? {
         Ok(reply) => reply,
-        Err(error) if matches.get_flag(JSON_FLAG) => {
+        Err(error) if wants_json => {
             return print(serde_json::json!(error)).map(|()| ExitCode::FAILURE);
         }
         Err(error) => return Err(error.into()),
     };
     let json = reply.to_json();
-    print(if matches.get_flag(JSON_FLAG) {
+    // An export is a file, which only works whole.
+    print(if wants_json || action.name == ExportTool::SPEC.name {
         json
     } else {
         reveal_hidden_characters(outline(&serde_json::from_str(&json)?, 0).trim())

@@ -1,12 +1,14 @@
-//! `architect approve`: shows a tool at the terminal and asks.
+//! `architect approve`: shows a tool, or another request, at the terminal and asks.
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use architect_api::actions::approvals::{GrantApproval, RejectApproval, Review, ReviewTool};
+use architect_api::actions::approvals::{GrantApproval, RejectApproval, Review, ReviewTool, ReviewedOrigin};
+use architect_api::actions::consent::{AnswerRequest, RequestReview, ReviewRequest};
 use architect_api::actions::tools::{TestReport, TestStatus, ToolStatus};
 use architect_gateway::Context;
+use architect_model::consent;
 use architect_model::text::reveal_hidden_characters;
 use serde_json::json;
 
@@ -14,6 +16,7 @@ use super::print;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A tool's name, or a request's id.
     name: String,
     /// Approve only if the tool has this digest.
     #[arg(long)]
@@ -24,6 +27,9 @@ pub struct Arguments {
 }
 
 pub async fn run(context: &Context, Arguments { name, digest, yes }: Arguments) -> Result<ExitCode> {
+    if name.starts_with(consent::ID_START) {
+        return answer_request(context, name, yes).await;
+    }
     let review = context.perform(ReviewTool { name: name.clone() }).await?;
     if review.capabilities.is_empty() {
         return print(format!("'{name}' holds no capabilities, so it needs no approval.")).map(|()| ExitCode::SUCCESS);
@@ -35,19 +41,9 @@ pub async fn run(context: &Context, Arguments { name, digest, yes }: Arguments) 
     print(reveal_hidden_characters(&describe(&review)))?;
 
     let digest = review.digest;
-    if !yes {
-        if !std::io::stdin().is_terminal() {
-            bail!("Nothing was approved. A person must run this at a terminal, or approve in the dashboard.");
-        }
-        match ask("Approve? [y]es, [r]eject, or anything else to leave it: ")?.to_lowercase().as_str() {
-            "y" | "yes" => {}
-            "r" | "reject" => {
-                let note = Some(ask("A note for the agent: ")?);
-                return print(context.perform(RejectApproval { name, digest, note }).await?.message)
-                    .map(|()| ExitCode::FAILURE);
-            }
-            _ => bail!("Nothing was approved."),
-        }
+    if let Verdict::Reject { note } = ask_for_verdict(yes)? {
+        return print(context.perform(RejectApproval { name, digest, note }).await?.message)
+            .map(|()| ExitCode::FAILURE);
     }
     let change = context.perform(GrantApproval { name, digest }).await?;
     print(reveal_hidden_characters(&format!(
@@ -56,6 +52,38 @@ pub async fn run(context: &Context, Arguments { name, digest, yes }: Arguments) 
         change.message
     )))?;
     Ok(if change.status == ToolStatus::Active { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn answer_request(context: &Context, id: String, yes: bool) -> Result<ExitCode> {
+    let RequestReview { request, warnings, sections } = context.perform(ReviewRequest { id: id.clone() }).await?;
+    let mut text: String = sections.iter().map(|section| quoted(&section.title, &section.text)).collect();
+    text.extend(warnings.iter().map(|warning| format!("Warning: {warning}\n")));
+    print(reveal_hidden_characters(&format!("{text}\n{} asks: {}", request.requested_by, request.summary)))?;
+    let (approve, note) = match ask_for_verdict(yes)? {
+        Verdict::Approve => (true, None),
+        Verdict::Reject { note } => (false, note),
+    };
+    print(reveal_hidden_characters(&context.perform(AnswerRequest { id, approve, note }).await?.message))?;
+    Ok(if approve { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+enum Verdict {
+    Approve,
+    Reject { note: Option<String> },
+}
+
+fn ask_for_verdict(yes: bool) -> Result<Verdict> {
+    if yes {
+        return Ok(Verdict::Approve);
+    }
+    if !std::io::stdin().is_terminal() {
+        bail!("Nothing was approved. A person must run this at a terminal, or approve in the dashboard.");
+    }
+    match ask("Approve? [y]es, [r]eject, or anything else to leave it: ")?.to_lowercase().as_str() {
+        "y" | "yes" => Ok(Verdict::Approve),
+        "r" | "reject" => Ok(Verdict::Reject { note: Some(ask("A note for the agent: ")?) }),
+        _ => bail!("Nothing was approved."),
+    }
 }
 
 fn ask(question: &str) -> Result<String> {
@@ -109,6 +137,18 @@ fn describe(review: &Review) -> String {
             .filter(|list| !list.is_empty())
             .map(|list| quoted("npm packages", &list)),
     );
+    if let Some(ReviewedOrigin { marketplace, signer }) = &review.origin {
+        let signer = signer
+            .name
+            .as_ref()
+            .map(|name| format!("a trusted signer, {name}"))
+            .or(signer.fingerprint.as_ref().map(|fingerprint| format!("an unknown signer, {fingerprint}")));
+        text += &format!(
+            "Imported from {}, signed by {}.\n",
+            marketplace.as_deref().unwrap_or("a file"),
+            signer.as_deref().unwrap_or("nobody")
+        );
+    }
     text += "It may:\n";
     for each in &review.capabilities {
         let mark = if each.is_new && review.last_approved.is_some() { "NEW " } else { "" };

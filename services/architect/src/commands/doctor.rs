@@ -15,13 +15,15 @@ pub async fn run() -> Result<ExitCode> {
         subject: subject.into(),
         outcome: outcome.map_err(|error| error.to_string()),
     };
-    let data = wiring::open_store(&settings).await.map(|(store, _)| {
-        format!("{} and the master key open; the folder is {}", store.kind(), settings.data_dir.display())
-    });
+    let data = async {
+        let store = wiring::open_store(&settings).await?;
+        wiring::open_keys(&settings, &store).await?;
+        Ok(format!("{} and the master key open; the folder is {}", store.kind(), settings.data_dir.display()))
+    };
     let bus = wiring::connect_bus(&settings)
         .await
         .map(|_| if settings.nats_url.is_some() { "NATS answers" } else { "in this process" }.into());
-    let mut findings = vec![finding("data", data), finding("bus", bus)];
+    let mut findings = vec![finding("data", data.await), finding("bus", bus)];
     findings.extend(examine(&wiring::runner_options(&settings)).await);
 
     for Finding { subject, outcome } in &findings {

@@ -2,21 +2,26 @@
 
 mod action;
 mod approve;
+mod data;
 mod doctor;
 mod serve;
 
 use std::io::{IsTerminal, Read, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use architect_api::actions::access::CreateToken;
 use architect_api::actions::secrets::SetSecret;
 use architect_gateway::Context;
 use architect_model::actor::{Actor, Role};
+
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::services::{self, Services};
 use crate::settings::Settings;
-use crate::wiring;
+use crate::{probes, telemetry};
 
 /// An MCP server in which agents build the tools they lack, and people approve what those tools may touch.
 #[derive(Parser)]
@@ -37,12 +42,31 @@ enum Command {
     /// Serve the dashboard, the API and MCP over HTTP.
     Serve {
         /// One service alone, on NATS. Default: all of them.
-        role: Option<serve::ServiceRole>,
+        role: Option<services::Role>,
     },
-    /// Review a tool, and approve what it asks for.
+    /// Review a tool or another request, and approve it.
     Approve(approve::Arguments),
     /// Start a real jail, check the settings, and say how to fix what does not work.
     Doctor,
+    /// Ask the server with these settings whether it is ready. For a container's health check.
+    Health,
+    /// Bring in a data folder of the original, without changing it. Safe to run again.
+    ImportData { dir: PathBuf },
+    /// Write a consistent copy of all data to a new file, even while servers run.
+    Backup {
+        /// Or - for standard output.
+        file: PathBuf,
+    },
+    /// Load a backup, even while servers run.
+    Restore {
+        /// Or - for standard input.
+        file: PathBuf,
+        /// Replace the data that is here, after saving a backup of it in the data folder.
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Encrypt every stored secret with a new master key.
+    RotateKey,
     /// Print a one-time link that signs you in to the dashboard.
     Dashboard,
     /// Print the configuration for an MCP client.
@@ -58,14 +82,18 @@ enum Command {
     /// Print the OpenAPI document of /api.
     Openapi,
     #[command(name = architect_compiler::npm::SUBCOMMAND, hide = true)]
-    BundlePackages { specifiers: Vec<String> },
+    BundlePackages {
+        specifiers: Vec<String>,
+        #[arg(long)]
+        prefer: Vec<String>,
+    },
 }
 
 #[derive(Subcommand)]
 enum TokenCommand {
     /// Make a token and print it. It is not shown again.
     Create {
-        /// viewer, agent, approver or admin.
+        /// peer, viewer, agent, approver or admin.
         #[arg(long)]
         role: Role,
         /// What the audit log calls its holder.
@@ -91,6 +119,8 @@ pub fn run() -> Result<ExitCode> {
     // The catalog's subcommands take time to build, and an MCP client is waiting.
     let is_stdio = std::env::args_os().skip(1).all(|argument| argument == "stdio");
     let matches = if is_stdio { Arguments::command() } else { command_line() }.get_matches();
+    let role = matches.subcommand_matches("serve").and_then(|serve| serve.get_raw("role")?.next());
+    let _telemetry = telemetry::start(role.map_or("architect".into(), |role| format!("architect-{}", role.display())))?;
     // The other half is for the jails. More threads here would mostly wake each other.
     let threads = crate::settings::cores().div_ceil(2);
     let executor = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
@@ -111,9 +141,14 @@ async fn carry_out(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Command::Approve(arguments) => {
             return as_operator(async |context| approve::run(context, arguments).await).await;
         }
-        Command::BundlePackages { specifiers } => {
-            return Ok(architect_compiler::npm::bundle_to_stdout(specifiers).map(|()| ExitCode::SUCCESS)?);
+        Command::BundlePackages { specifiers, prefer } => {
+            return Ok(architect_compiler::npm::bundle_to_stdout(specifiers, prefer).map(|()| ExitCode::SUCCESS)?);
         }
+        Command::Health => probes::ask(&Settings::read()?).await?,
+        Command::ImportData { dir } => as_operator(async |context| data::import(context, &dir).await).await?,
+        Command::Backup { file } => return data::back_up(&file).await,
+        Command::Restore { file, replace } => data::restore(&file, replace).await?,
+        Command::RotateKey => as_operator(async |context| Ok(context.rotate_master_key().await?)).await?,
         Command::Config => serve::client_configuration(&Settings::read()?),
         Command::Openapi => format!("{:#}", architect_gateway::http::openapi_document()),
         Command::Completions { shell } => {
@@ -161,10 +196,10 @@ fn operator() -> Actor {
 /// A command is one more replica for as long as it takes, so it works whether or not a server is up.
 async fn as_operator<T>(work: impl AsyncFnOnce(&Context) -> Result<T>) -> Result<T> {
     let settings = Settings::read()?;
-    let bus = wiring::connect_bus(&settings).await?;
-    let _runner = if settings.nats_url.is_none() { Some(wiring::start_runner(&settings, &bus).await?) } else { None };
-    let service = wiring::start_gateway(&settings, &bus, wiring::open_store(&settings).await?, false).await?;
-    let outcome = work(&service.gateway.context(operator())).await;
-    service.stop().await;
+    use services::Role::{Gateway, Marketplace, SandboxRunner};
+    let roles: &[_] = if settings.nats_url.is_none() { &[Gateway, SandboxRunner, Marketplace] } else { &[Gateway] };
+    let services = Services::start(&settings, roles, false).await?;
+    let outcome = work(&services.gateway().expect("it was asked for").context(operator())).await;
+    services.stop(Duration::ZERO).await;
     outcome
 }

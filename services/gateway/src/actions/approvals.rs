@@ -41,7 +41,8 @@ pub async fn approve_tool(
     let until = Instant::now() + Duration::from_secs(wait_seconds.unwrap_or(0).min(MAX_WAIT_SECONDS).into());
     loop {
         let (state, is_settled) = approval_state(&context, &name).await?;
-        if is_settled || Instant::now() >= until || context.cancelled.is_cancelled() {
+        if is_settled || Instant::now() >= until || context.cancelled.is_cancelled() || context.stopping.is_cancelled()
+        {
             return Ok(state);
         }
         tokio::time::sleep(POLL).await;

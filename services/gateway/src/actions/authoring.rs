@@ -2,16 +2,15 @@
 
 use architect_api::actions::Done;
 use architect_api::actions::tools::{CreateTool, RollbackTool, ToolChange, UpdateTool, ValidateTool};
-use architect_api::{Error, Result, catalog};
+use architect_api::{Error, Result};
 use architect_model::definition::{About, Behaviour, Category, Definition, RateLimit};
-use architect_model::name::check_tool_name;
+use architect_model::search::stems;
 use serde_json::{Value, json};
 
 use crate::dispatch::Context;
 use crate::tools::Prepared;
 use crate::tools::gate::Tests;
-use crate::tools::save::{Draft, with_real_folders};
-use crate::tools::search::stems;
+use crate::tools::save::{Draft, check_new_name, with_real_folders};
 
 /// 0 stands for no limit.
 fn rate_limit(per_minute: Option<u32>, per_hour: Option<u32>) -> Option<RateLimit> {
@@ -21,10 +20,7 @@ fn rate_limit(per_minute: Option<u32>, per_hour: Option<u32>) -> Option<RateLimi
 
 pub async fn create_tool(context: Context, args: CreateTool) -> Result<ToolChange> {
     let name = args.name;
-    check_tool_name(&name).map_err(Error::invalid)?;
-    if catalog::is_reserved(&name) {
-        return Err(Error::invalid(format!("'{name}' is the name of a gateway or an action. Choose another.")));
-    }
+    check_new_name(&name)?;
     let exists = || Error::conflict(format!("Tool '{name}' already exists. Change it with update_tool."));
     let names = context.store.read().list_tool_names().await?;
     if names.contains(&name) {

@@ -73,7 +73,7 @@ pub async fn stop_work_of(change: &mut Change<'_>, owner: &str) -> Result<()> {
         .filter(|stored| stored.webhook.owner.name == owner)
     {
         stored.webhook.enabled = false;
-        change.put_entry(super::webhooks::key_of(&stored.webhook), &stored, None).await?;
+        change.put_entry(stored.key(), &stored, None).await?;
     }
     for continuous in
         change.list_entries::<Continuous>(None).await?.into_iter().filter(|continuous| continuous.owner.name == owner)

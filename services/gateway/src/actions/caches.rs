@@ -1,10 +1,11 @@
-//! The cache of results, and the store of npm bundles.
+//! The cache of results, the store of npm bundles, and the copies of marketplaces.
 
 use architect_api::Result;
 use architect_api::actions::saved::Cleared;
 use architect_api::actions::upkeep::{
     BundleUse, CacheStats, CacheUse, ClearCache, ClearKnowledgeCache, KnowledgeCacheStats,
 };
+use architect_api::marketplace::{CountCopies, DropCopies};
 use architect_store::entries::CachedResult;
 use serde_json::json;
 
@@ -34,7 +35,13 @@ pub async fn clear_cache(context: Context, ClearCache { tool_name }: ClearCache)
 pub async fn knowledge_cache_stats(context: Context, _: KnowledgeCacheStats) -> Result<BundleUse> {
     let bundles = context.store.read().list_bundles().await?;
     let unused_bundles = bundles.iter().filter(|bundle| !bundle.is_used).count();
-    Ok(BundleUse { bundles: bundles.len(), bytes: bundles.iter().map(|bundle| bundle.bytes).sum(), unused_bundles })
+    let marketplace_entries = context.ask_marketplace(&CountCopies).await.ok();
+    Ok(BundleUse {
+        marketplace_entries,
+        bundles: bundles.len(),
+        bytes: bundles.iter().map(|bundle| bundle.bytes).sum(),
+        unused_bundles,
+    })
 }
 
 /// A bundle that a version names is part of what was approved, and stays.
@@ -45,5 +52,6 @@ pub async fn clear_knowledge_cache(context: Context, _: ClearKnowledgeCache) -> 
         change.delete_bundle(&bundle.sha256).await?;
     }
     change.commit_as("knowledge_cache_cleared", None, json!({ "cleared": unused.len() })).await?;
+    context.bus.publish(None, &DropCopies).await;
     Ok(Cleared { cleared: unused.len() as u64 })
 }

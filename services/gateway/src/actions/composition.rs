@@ -158,7 +158,7 @@ pub async fn execute_pipeline(
         if background { Trigger::Background } else { Trigger::Call },
         None,
     );
-    if background { context.enqueue(&job).await } else { context.perform_job(&job, None).await }
+    if background { context.enqueue(job).await } else { context.perform_job(&job, None).await }
 }
 
 pub async fn delete_pipeline(context: Context, DeletePipeline { name }: DeletePipeline) -> Result<Done> {

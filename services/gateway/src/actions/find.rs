@@ -18,16 +18,16 @@ pub async fn search_tools(context: Context, SearchTools { query, limit }: Search
     let rounded = |number: f64| (number * 100.0).round() / 100.0;
     let matches = search::rank(&entries, &query)
         .into_iter()
-        .filter(|hit| reach.includes(&hit.entry.row.name))
+        .filter(|hit| reach.includes(&hit.document.row.name))
         .take(limit.unwrap_or(10))
         .enumerate()
         .map(|(place, hit)| Match {
-            tool: hit.entry.summary(),
+            tool: hit.document.summary(),
             score: rounded(hit.score),
             confidence: rounded(hit.confidence),
             matched_terms: hit.words,
             schema: hit
-                .entry
+                .document
                 .live()
                 .filter(|_| place < MATCHES_WITH_SCHEMA)
                 .map(|live| live.behaviour().schema.clone()),

@@ -8,7 +8,7 @@ use architect_model::mcp_server::McpServer;
 use architect_model::name::check_label;
 use architect_model::time::Timestamp;
 use architect_store::Revision;
-use architect_store::secrets::McpServerRow;
+use architect_store::secrets::{McpServerRow, mcp_server_label};
 use serde_json::json;
 use url::Url;
 
@@ -42,9 +42,8 @@ pub async fn add_mcp_server(
         }
         _ => return Err(Error::invalid("Give either a url, with any headers, or a command, with any args and env.")),
     };
-    let sealed = context.vault.seal_mcp_server(&name, &server);
     let mut change = context.begin().await?;
-    change.advance(Revision::Secrets).await?;
+    let sealed = change.seal(&mcp_server_label(&name), &json!(server).to_string()).await?;
     change
         .save_mcp_server(&McpServerRow {
             name: name.clone(),

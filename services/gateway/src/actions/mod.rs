@@ -7,18 +7,22 @@ mod authoring;
 mod automation;
 mod caches;
 mod composition;
+mod consent;
+mod exports;
 mod find;
 mod lifecycle;
+mod local_marketplace;
+mod marketplace;
 mod mcp_servers;
 mod personas;
 mod review;
 mod runs;
 mod saved;
-mod schedules;
+pub mod schedules;
 mod secrets;
 mod status;
 mod templates;
-mod webhooks;
+pub mod webhooks;
 
 use crate::dispatch::Handlers;
 pub use composition::map_concurrently;
@@ -59,6 +63,14 @@ pub fn handlers() -> Handlers {
         .on(composition::list_pipelines)
         .on(composition::start_pipeline)
         .on(composition::stop_pipeline)
+        .on(consent::answer_request)
+        .on(consent::list_requests)
+        .on(consent::review_request)
+        .on(exports::distrust_signer)
+        .on(exports::export_tool)
+        .on(exports::import_tool)
+        .on(exports::list_signers)
+        .on(exports::trust_signer)
         .on(find::get_tool_graph)
         .on(find::get_tool_source)
         .on(find::list_tools)
@@ -71,6 +83,22 @@ pub fn handlers() -> Handlers {
         .on(lifecycle::reload_tools)
         .on(lifecycle::run_tests)
         .on(lifecycle::save_tool)
+        .on(local_marketplace::add_marketplace_peer)
+        .on(local_marketplace::list_marketplace_peers)
+        .on(local_marketplace::marketplace_delete)
+        .on(local_marketplace::marketplace_export)
+        .on(local_marketplace::marketplace_import)
+        .on(local_marketplace::marketplace_list)
+        .on(local_marketplace::remove_marketplace_peer)
+        .on(marketplace::marketplace_browse)
+        .on(marketplace::marketplace_delete_remote)
+        .on(marketplace::marketplace_install)
+        .on(marketplace::marketplace_install_remote)
+        .on(marketplace::marketplace_publish)
+        .on(marketplace::marketplace_read)
+        .on(marketplace::marketplace_updates)
+        .on(marketplace::publish_tool_stats)
+        .on(marketplace::report_tool_issue)
         .on(mcp_servers::add_mcp_server)
         .on(mcp_servers::list_mcp_servers)
         .on(mcp_servers::remove_mcp_server)
@@ -102,6 +130,7 @@ pub fn handlers() -> Handlers {
         .on(saved::set_memory)
         .on(schedules::create_schedule)
         .on(schedules::delete_schedule)
+        .on(schedules::get_schedule)
         .on(schedules::list_schedules)
         .on(schedules::pause_schedule)
         .on(schedules::preview_schedule)

@@ -116,7 +116,21 @@ pub async fn review_tool(context: Context, ReviewTool { name }: ReviewTool) -> R
         tool.grants.secret_names().filter(|name| !secrets.secrets.contains_key(*name)).collect();
     let request = context.store.read().find_approval_request(&name).await?;
     let rejection = request.clone().filter(|request| request.rejected_digest.as_ref() == Some(&version.digest));
+    let origin = context.unchanged_origin(&name).await?;
+    if origin.as_ref().is_some_and(|origin| origin.is_partly_signed) {
+        warnings.push(
+            "Its signature is in the original's format, which does not cover its tests, limits or description.".into(),
+        );
+    }
+    let origin = match origin {
+        Some(origin) => Some(ReviewedOrigin {
+            marketplace: origin.entry.map(|entry| entry.marketplace),
+            signer: context.signers().await?.describe(origin.signer),
+        }),
+        None => None,
+    };
     Ok(Review {
+        origin,
         version: version.number,
         digest: version.digest.clone(),
         status: entry.status(),

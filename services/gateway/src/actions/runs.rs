@@ -30,7 +30,7 @@ pub async fn run_tool(context: Context, RunTool { name, params, background }: Ru
     }
     context.runnable_version(&name).await?;
     check_size("The params", json!(params).to_string().len(), PARAMS_BYTES).map_err(Error::invalid)?;
-    context.enqueue(&Job::new(Runnable::Tool(name), params, context.actor.clone(), Trigger::Background, None)).await
+    context.enqueue(Job::new(Runnable::Tool(name), params, context.actor.clone(), Trigger::Background, None)).await
 }
 
 pub async fn execute_code(
@@ -51,7 +51,7 @@ impl Context {
         let version = ToolVersion {
             number: 0,
             definition: Definition { name: SCRIPT_NAME.into(), about, behaviour },
-            pins: Pins { bundle: self.resolve_packages(&prepared.compiled, None).await?, ..Pins::default() },
+            pins: Pins { bundle: self.resolve_packages(&prepared.compiled, None, &[]).await?, ..Pins::default() },
             digest: String::new(),
             created_at: Timestamp::now(),
             created_by: self.actor.name.clone(),

@@ -15,17 +15,16 @@ use serde_json::json;
 use super::automation::{Standings, runnable};
 use crate::dispatch::Context;
 
-fn zone_or_ours(timezone: Option<String>) -> String {
+pub fn zone_or_ours(timezone: Option<String>) -> String {
     timezone.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into())
 }
 
 async fn find(context: &Context, id: &str) -> Result<Schedule> {
-    context
-        .store
-        .read()
-        .find_entry(Key::named(id))
-        .await?
-        .ok_or_else(|| Error::not_found("There is no schedule with that id. See list_schedules."))
+    context.store.read().find_entry(Key::named(id)).await?.ok_or_else(not_found)
+}
+
+fn not_found() -> Error {
+    Error::not_found("There is no schedule with that id. See list_schedules.")
 }
 
 fn describe(standings: &Standings, schedule: Schedule, next_run: Option<Timestamp>) -> ScheduleInfo {
@@ -48,27 +47,23 @@ async fn check_params(context: &Context, schedule: &Schedule) -> Result<()> {
 }
 
 /// `before` is the schedule as it was read, unless it is new.
-async fn save(
+pub async fn save(
     context: &Context,
     mut schedule: Schedule,
     before: Option<&Schedule>,
     action: &str,
 ) -> Result<ScheduleInfo> {
+    check_params(context, &schedule).await?;
+    schedule.owner = context.actor.clone().at_most_agent();
     let next = Timetable::new(&schedule.cron, &schedule.timezone).map_err(Error::invalid)?.next_after(Timestamp::now());
     let next = Some(next.ok_or_else(|| Error::invalid("That cron expression names a date that never comes."))?)
         .filter(|_| schedule.enabled);
-    if action != "schedule_paused" {
-        check_params(context, &schedule).await?;
-        schedule.owner = context.actor.clone().at_most_agent();
-    }
+
     let (mut change, key) = (context.begin().await?, Key::named(&schedule.id));
     if json!(change.lock_entry::<Schedule>(key).await?) != json!(before) {
         return Err(Error::conflict("Someone else has just changed that schedule. Try again."));
     }
-    if action != "schedule_paused" {
-        change.check_storable(key, &schedule)?;
-    }
-    change.put_entry(key, &schedule, None).await?;
+    change.put(key, &schedule).await?;
     // A time that is due but not yet claimed must survive an edit that leaves the times alone.
     if before.is_none_or(|before| {
         (&before.cron, &before.timezone, before.enabled) != (&schedule.cron, &schedule.timezone, schedule.enabled)
@@ -112,8 +107,19 @@ pub async fn update_schedule(context: Context, args: UpdateSchedule) -> Result<S
 }
 
 pub async fn pause_schedule(context: Context, PauseSchedule { id }: PauseSchedule) -> Result<ScheduleInfo> {
-    let before = find(&context, &id).await?;
-    save(&context, Schedule { enabled: false, ..before.clone() }, Some(&before), "schedule_paused").await
+    let (mut change, key) = (context.begin().await?, Key::named(&id));
+    let schedule = Schedule { enabled: false, ..change.lock_entry(key).await?.ok_or_else(not_found)? };
+    change.put_entry(key, &schedule, None).await?;
+    change.set_due::<Schedule>(&id, None).await?;
+    change
+        .commit_as("schedule_paused", Some(&schedule.target.run_name()), json!({ "id": id, "cron": schedule.cron }))
+        .await?;
+    Ok(describe(&Standings::of(&context, &[&id]).await?, schedule, None))
+}
+
+pub async fn get_schedule(context: Context, GetSchedule { id }: GetSchedule) -> Result<ScheduleInfo> {
+    let found = context.store.read().find_timed::<Schedule>(&id).await?.ok_or_else(not_found)?;
+    Ok(describe(&Standings::of(&context, &[&id]).await?, found.value, found.due_at))
 }
 
 pub async fn resume_schedule(context: Context, ResumeSchedule { id }: ResumeSchedule) -> Result<ScheduleInfo> {
@@ -124,7 +130,7 @@ pub async fn resume_schedule(context: Context, ResumeSchedule { id }: ResumeSche
 pub async fn run_schedule(context: Context, RunSchedule { id }: RunSchedule) -> Result<RunOutcome> {
     let schedule = find(&context, &id).await?;
     context
-        .enqueue(&Job::new(schedule.target, schedule.params, context.actor.clone(), Trigger::Schedule, Some(id)))
+        .enqueue(Job::new(schedule.target, schedule.params, context.actor.clone(), Trigger::Schedule, Some(id)))
         .await
 }
 

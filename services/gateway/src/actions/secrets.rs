@@ -9,7 +9,7 @@ use architect_model::redact::MIN_SECRET_BYTES;
 use architect_model::suggest::did_you_mean;
 use architect_model::time::Timestamp;
 use architect_store::Revision;
-use architect_store::secrets::{SecretRequestRow, SecretRow};
+use architect_store::secrets::{SecretRequestRow, SecretRow, secret_label};
 use serde_json::json;
 
 use super::users_of;
@@ -48,7 +48,8 @@ pub async fn set_secret(context: Context, SetSecret { name, value }: SetSecret) 
         )));
     }
     let mut change = begin_on_secret(&context, &name).await?;
-    change.save_secret(&name, &context.vault.seal_secret(&name, &value), &context.actor).await?;
+    let sealed = change.seal(&secret_label(&name), &value).await?;
+    change.save_secret(&name, &sealed, &context.actor).await?;
     change.commit_as("secret_set", None, json!({ "name": name })).await?;
 
     // A tool that waits for approval should show its reviewer where this connection now leads.

@@ -65,7 +65,7 @@ impl Gateway {
     /// Each is listed where it is a process of its own, and something needs it.
     async fn check_triggers(&self) -> Result<Vec<ServiceHealth>> {
         let (mut queries, mut services) = (self.store.read(), Vec::new());
-        if self.bus.is_in_process() {
+        if !self.options.checks_triggers {
             return Ok(services);
         }
         if !queries.count_entries::<Schedule>().await?.is_empty()

@@ -8,16 +8,12 @@ use architect_model::automation::{Respond, Webhook, WebhookMethod, new_id};
 use architect_model::limits::{SECRET_BYTES, check_size};
 use architect_model::name::check_label;
 use architect_model::time::Timestamp;
-use architect_store::entries::{Delivery, Key, StoredWebhook};
+use architect_store::entries::{Delivery, StoredWebhook};
 use serde_json::json;
 
 use super::automation::{Standings, runnable};
 use crate::dispatch::Context;
 use crate::vault::Contents;
-
-pub fn key_of(webhook: &Webhook) -> Key<'_> {
-    Key { group: webhook.method.as_str(), name: &webhook.path }
-}
 
 fn describe(context: &Context, standings: &Standings, secrets: &Contents, webhook: Webhook) -> WebhookInfo {
     let (last_run, mut warning) = (standings.last_run(&webhook.id), standings.warning(&webhook.target));
@@ -29,8 +25,8 @@ fn describe(context: &Context, standings: &Standings, secrets: &Contents, webhoo
     WebhookInfo { url: url.into(), webhook, secret: None, last_run, warning }
 }
 
-pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<WebhookInfo> {
-    let path = format!("/{}", args.path.trim().trim_start_matches('/'));
+pub fn normal_path(given: &str) -> Result<String> {
+    let path = format!("/{}", given.trim().trim_start_matches('/'));
     if path.len() > 512
         || path.contains(['?', '#', '%', '\\', ' '])
         || path.split('/').any(|segment| segment == "." || segment == "..")
@@ -39,6 +35,15 @@ pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<Web
             "A path is up to 512 bytes, such as /github/push, with no query, spaces, % or dot segments.",
         ));
     }
+    Ok(path)
+}
+
+pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<WebhookInfo> {
+    save(&context, args, new_id("wh"), true).await
+}
+
+pub async fn save(context: &Context, args: CreateWebhook, id: String, enabled: bool) -> Result<WebhookInfo> {
+    let path = normal_path(&args.path)?;
     let secret = match (args.secret.as_deref().map(str::trim).filter(|secret| !secret.is_empty()), &args.secret_name) {
         (Some(_), Some(_)) => return Err(Error::invalid("Give secret or secret_name, not both.")),
         (None, Some(name)) => check_label("secret", name).map(|()| None).map_err(Error::invalid)?,
@@ -49,24 +54,24 @@ pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<Web
     };
     let is_generated = secret.as_deref() != args.secret.as_deref().map(str::trim);
     let webhook = Webhook {
-        id: new_id("wh"),
-        target: runnable(&context, args.tool_name, args.pipeline).await?,
+        id,
+        target: runnable(context, args.tool_name, args.pipeline).await?,
         path,
         method: args.method.unwrap_or(WebhookMethod::Post),
         respond: args.respond.unwrap_or(Respond::Result),
         rate_limit_per_minute: args.rate_limit_per_minute.unwrap_or(600).max(1),
         secret_name: args.secret_name,
-        enabled: true,
+        enabled,
         owner: context.actor.clone().at_most_agent(),
         created_at: Timestamp::now(),
     };
-    let stored = StoredWebhook {
-        sealed_secret: secret.as_ref().map(|secret| context.vault.seal(&webhook.id, secret)),
-        webhook: webhook.clone(),
-    };
-    let mut change = context.begin().await?;
-    change.check_storable(key_of(&webhook), &webhook)?;
-    if !change.insert_entry(key_of(&webhook), &stored, None).await? {
+    let (mut change, mut stored) =
+        (context.begin().await?, StoredWebhook { sealed_secret: None, webhook: webhook.clone() });
+    if let Some(secret) = &secret {
+        stored.sealed_secret = Some(change.seal(&webhook.id, secret).await?);
+    }
+    change.check_storable(stored.key(), &webhook)?;
+    if !change.insert_entry(stored.key(), &stored, None).await? {
         return Err(Error::conflict(format!(
             "A webhook for {} {} exists. Delete it, or choose another path.",
             webhook.method, webhook.path
@@ -80,16 +85,16 @@ pub async fn create_webhook(context: Context, args: CreateWebhook) -> Result<Web
         )
         .await?;
     context.bus.publish(None, &WebhooksChanged).await;
-    let (standings, secrets) = (Standings::of(&context, &[]).await?, context.vault.current().await?);
-    Ok(WebhookInfo { secret: secret.filter(|_| is_generated), ..describe(&context, &standings, &secrets, webhook) })
+    let (standings, secrets) = (Standings::of(context, &[]).await?, context.vault.current().await?);
+    Ok(WebhookInfo { secret: secret.filter(|_| is_generated), ..describe(context, &standings, &secrets, webhook) })
 }
 
 pub async fn delete_webhook(context: Context, DeleteWebhook { id }: DeleteWebhook) -> Result<Done> {
     let mut change = context.begin().await?;
     let stored = change.list_entries::<StoredWebhook>(None).await?.into_iter().find(|stored| stored.webhook.id == id);
-    let webhook =
-        stored.ok_or_else(|| Error::not_found("There is no webhook with that id. See list_webhooks."))?.webhook;
-    change.delete_entry::<StoredWebhook>(key_of(&webhook)).await?;
+    let stored = stored.ok_or_else(|| Error::not_found("There is no webhook with that id. See list_webhooks."))?;
+    let webhook = &stored.webhook;
+    change.delete_entry::<StoredWebhook>(stored.key()).await?;
     change.delete_entries::<Delivery>(Some(&id), None).await?;
     change
         .commit_as("webhook_deleted", Some(&webhook.target.run_name()), json!({ "id": id, "path": webhook.path }))

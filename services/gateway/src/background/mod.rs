@@ -10,14 +10,16 @@ use architect_api::actions::runs::RunOutcome;
 use architect_api::background::{JobsQueued, Perform};
 use architect_api::sandbox::CheckRunner;
 use architect_api::{Error, ErrorCode, Result};
-use architect_bus::{Delivery, Subscription};
+use architect_bus::{Delivery, Subscription, trace};
 use architect_model::automation::{Continuous, Job, Runnable};
+use architect_model::limits::QUEUED_RUNS;
 use architect_model::run::{Failure, FailureKind, RunStatus, Trigger};
 use architect_model::time::Timestamp;
 use architect_store::entries::Key;
 use serde_json::json;
 use tokio::sync::{Notify, Semaphore};
-use tokio_util::task::TaskTracker;
+
+use tracing::Instrument;
 
 pub use pipeline::{condition_code, find_pipeline};
 pub use retest::retest_when_due;
@@ -26,8 +28,8 @@ use crate::Gateway;
 use crate::dispatch::Context;
 use crate::invoke::{Launch, Recording, Target};
 
-const RUNS_AT_ONCE: usize = 400;
-/// A claimed run has an unknown outcome if this process dies, so few are claimed before they can start.
+const RUNS_AT_ONCE: usize = 256;
+/// No other gateway can take a claimed run, so few are claimed before they can start.
 const STARTING_AT_ONCE: usize = 32;
 /// A run that takes longer than this is waiting for something, and no longer holds the next ones back.
 const STARTING_FOR: Duration = Duration::from_millis(100);
@@ -58,7 +60,7 @@ pub async fn subscribe(
 }
 
 /// Claims queued runs until the gateway stops.
-pub async fn work(gateway: Arc<Gateway>, wake: Arc<Notify>, running: TaskTracker) {
+pub async fn work(gateway: Arc<Gateway>, wake: Arc<Notify>) {
     let (places, starts) = (Arc::new(Semaphore::new(RUNS_AT_ONCE)), Arc::new(Semaphore::new(STARTING_AT_ONCE)));
     let mut runner_seen_at = None;
     while !gateway.stopping.is_cancelled() {
@@ -71,7 +73,7 @@ pub async fn work(gateway: Arc<Gateway>, wake: Arc<Notify>, running: TaskTracker
         for (id, job) in jobs.inspect_err(|error| tracing::debug!("{error}")).unwrap_or_default() {
             let (place, start) = (places.clone().try_acquire_owned(), starts.clone().try_acquire_owned());
             let (gateway, wake) = (gateway.clone(), wake.clone());
-            running.spawn(async move {
+            gateway.work.clone().spawn(async move {
                 let mut performing = std::pin::pin!(gateway.perform_queued(&id, job));
                 let has_ended = tokio::time::timeout(STARTING_FOR, &mut performing).await.is_ok();
                 drop(start);
@@ -104,7 +106,7 @@ impl Gateway {
             *runner_seen_at = Some(Instant::now());
         }
         let mut queries = self.store.begin().await?;
-        let jobs = queries.claim_jobs(most).await?;
+        let jobs = queries.claim_jobs(most, &self.replica).await?;
         queries.commit().await.map(|()| jobs)
     }
 
@@ -112,12 +114,14 @@ impl Gateway {
     async fn perform_queued(self: &Arc<Self>, id: &str, job: architect_store::Result<Job>) {
         let performed = async {
             let job = job?;
-            let Err(error) = self.context(job.actor.clone()).perform_job(&job, Some(id)).await else { return Ok(()) };
+            let (context, span) =
+                (self.context(job.actor.clone()), trace::span("queued run", job.traceparent.as_deref()));
+            let Err(error) = context.perform_job(&job, Some(id)).instrument(span).await else { return Ok(()) };
             tracing::debug!("Run {id} goes back in the queue. {error}");
             self.stopping.run_until_cancelled(tokio::time::sleep(TICK)).await;
             self.recorder.flush().await;
             let mut queries = self.store.begin().await?;
-            queries.requeue(id, Timestamp::now()).await?;
+            queries.release(id, &self.replica).await?;
             queries.commit().await
         };
         if let Err(error) = performed.await {
@@ -125,7 +129,7 @@ impl Gateway {
         }
     }
 
-    /// Queues again the runs whose gateway vanished and that may be repeated. The others' outcome stays unknown.
+    /// Queues again the started runs whose gateway vanished and that may be repeated. The others' outcome stays unknown.
     pub(crate) async fn resume_abandoned(&self, silent_since: Timestamp) -> Result<()> {
         for (id, job) in self.store.read().list_abandoned_jobs(silent_since).await? {
             let Ok(job) = job else { continue };
@@ -148,9 +152,14 @@ impl Gateway {
 
 impl Context {
     /// The run is a row before this returns.
-    pub async fn enqueue(&self, job: &Job) -> Result<RunOutcome> {
+    pub async fn enqueue(&self, job: Job) -> Result<RunOutcome> {
+        if self.store.read().is_queue_full_for(&job).await? {
+            let message =
+                format!("You have {QUEUED_RUNS} runs in the queue, which is the limit. Try again in a minute.");
+            return Err(Error::new(ErrorCode::TooMany, message));
+        }
         let mut queries = self.store.begin().await?;
-        let run_id = queries.enqueue(job).await?;
+        let run_id = queries.enqueue(&Job { traceparent: trace::current(), ..job }).await?;
         queries.advance(architect_store::Revision::Runs).await?;
         queries.commit().await?;
         self.bus.publish(None, &JobsQueued).await;
@@ -162,6 +171,7 @@ impl Context {
         let launch = Launch {
             queued_as: queued_as.map(Into::into),
             source: job.source.clone(),
+            caller: Some(job.caller().into()),
             due_at: job.due_at,
             request: job.request.clone().map(Arc::new),
             ..Launch::by(job.trigger)

@@ -75,12 +75,19 @@ impl Context {
             &json!(job.params).to_string(),
             self.vault.current().await?,
         );
+        if let Some(id) = &launch.queued_as
+            && !self.recorder.mark_started(id).await
+        {
+            return Err(Error::unavailable("The run's start was not recorded."));
+        }
         let execution = Execution {
             context: recording.context.clone(),
             name,
             launch: Launch {
                 parent_id: Some(recording.id().clone()),
                 request: launch.request.clone(),
+                caller: launch.caller.clone(),
+                is_queued_step: launch.queued_as.is_some(),
                 ..Launch::by(Trigger::Pipeline)
             },
             states: Mutex::new(checkpoint.states.clone()),
@@ -90,8 +97,7 @@ impl Context {
             .report_during(execution.run(checkpoint, launch.queued_as.as_deref().zip(Some(job))), activity)
             .await;
         let is_interrupted = |failure: &Failure| {
-            failure.kind == FailureKind::NoRunner
-                || (failure.kind == FailureKind::Cancelled && self.stopping.is_cancelled())
+            failure.never_started() || (failure.kind == FailureKind::Cancelled && self.stopping.is_cancelled())
         };
         if let Some(failure) =
             result.as_ref().err().filter(|failure| launch.queued_as.is_some() && is_interrupted(failure))
@@ -176,7 +182,8 @@ impl Execution<'_> {
                 Err(failure) => {
                     self.update(&number, |state| state.error = Some(failure.message.clone()));
                     let goes_on = step.on_error == Some(OnError::Continue)
-                        && !matches!(failure.kind, FailureKind::Cancelled | FailureKind::NoRunner);
+                        && failure.kind != FailureKind::Cancelled
+                        && !failure.never_started();
                     (
                         StepStatus::Failed,
                         if goes_on {

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use architect_api::Error;
+use architect_bus::trace;
 use architect_model::actor::Actor;
 use architect_store::Revision;
 use axum::body::Bytes;
 use axum::extract::{FromRequestParts, Path, State};
-use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use axum::response::sse::Event;
 use axum::routing::{MethodRouter, delete, get, post};
 use axum::{Json, Router};
 use http::HeaderMap;
 use http::request::Parts;
 use serde_json::{Value, json};
+use tracing::Instrument;
 
 use super::{Refused, Result, auth, json_response, original, parse_body};
 use crate::Gateway;
@@ -71,19 +73,21 @@ impl FromRequestParts<Arc<Gateway>> for Context {
     }
 }
 
-async fn call_action(context: Context, Path(name): Path<String>, body: Bytes) -> Result<Response> {
-    let reply = context.dispatch(Gateway::find_action(&name)?, parse_body(&body)?).await?;
+async fn call_action(context: Context, Path(name): Path<String>, headers: HeaderMap, body: Bytes) -> Result<Response> {
+    let span = trace::span("POST /api/actions", headers.get(trace::HEADER).and_then(|parent| parent.to_str().ok()));
+    let reply = context.dispatch(Gateway::find_action(&name)?, parse_body(&body)?).instrument(span).await?;
     Ok(json_response(context.visible(reply.to_json()).await?))
 }
 
 /// Read from the database, so that it shows what any replica does.
-async fn events(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Response {
-    let stream =
-        futures_util::stream::unfold((gateway, headers, None, 0_u32), async |(gateway, headers, last, mut polls)| {
+async fn events(State(gateway): State<Arc<Gateway>>, peer: auth::Peer, headers: HeaderMap) -> Response {
+    let stream = futures_util::stream::unfold(
+        (gateway.clone(), headers, None, 0_u32),
+        move |(gateway, headers, last, mut polls)| async move {
             loop {
                 polls = polls.wrapping_add(1);
                 if polls.is_multiple_of(POLLS_BETWEEN_CREDENTIAL_CHECKS) {
-                    gateway.authenticate(&headers).await.ok()?;
+                    gateway.authenticate(&headers, peer.ip()).await.ok()?;
                 }
                 if last.is_some() {
                     tokio::time::sleep(EVENT_POLL).await;
@@ -94,9 +98,10 @@ async fn events(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Resp
                 let now = Some((queries.revision(Revision::Runs).await.ok()?, changes));
                 if let Some((runs, changes)) = now.filter(|_| now != last) {
                     let event = Event::default().data(json!({ "runs": runs, "changes": changes }).to_string());
-                    return Some((Ok::<_, Infallible>(event), (gateway, headers, now, polls)));
+                    return Some((event, (gateway, headers, now, polls)));
                 }
             }
-        });
-    Sse::new(stream).keep_alive(KeepAlive::default()).into_response()
+        },
+    );
+    gateway.event_stream(stream)
 }

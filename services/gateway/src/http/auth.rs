@@ -1,8 +1,9 @@
-//! Who is calling: a bearer token, or a browser session.
+//! Who is calling: a bearer token, a browser session or, on `/mcp`, the identity provider's access token.
 //!
 //! A session has two halves: an HttpOnly cookie, and a key that the page sends in a header. The key stops forged
 //! requests. It also matters because browsers send a cookie to every port of a host, and so to any other local server.
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,19 +15,24 @@ use architect_model::time::Timestamp;
 use architect_store::credentials::{SignIn, SignInKind};
 use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use cookie::{Cookie, SameSite};
-use http::{HeaderMap, header};
+use http::{HeaderMap, Method, header};
 use serde_json::json;
 
-use super::{Result, parse_body};
+use super::oidc::RESOURCE_METADATA;
+use super::{Refused, Result, parse_body};
 use crate::Gateway;
 
 const SESSION_KEY_HEADER: &str = "x-csrf-token";
 const LINK_LIFE: Duration = Duration::from_secs(15 * 60);
 const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// The provider is asked again daily, so that a role taken away there ends here.
+const OIDC_SESSION_LIFE: Duration = Duration::from_secs(12 * 60 * 60);
+
+pub type Peer = ConnectInfo<SocketAddr>;
 
 fn unauthenticated(message: &str) -> Error {
     Error::new(ErrorCode::Unauthenticated, message)
@@ -35,6 +41,15 @@ fn unauthenticated(message: &str) -> Error {
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+pub fn cookie_in(headers: &HeaderMap, name: &str) -> Option<String> {
+    let values = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
+    values
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .find(|cookie| cookie.name() == name)
+        .map(|cookie| cookie.value().into())
 }
 
 impl Gateway {
@@ -53,14 +68,11 @@ impl Gateway {
         Ok(self.dashboard_link(&format!("sign-in#{code}")))
     }
 
-    async fn holder_of(&self, token: &str) -> Result<SignIn> {
+    async fn holder_of(&self, token: &str, from: IpAddr) -> Result<SignIn> {
         let hash = sha256_hex(token);
-        if self
-            .options
-            .dashboard_secret
-            .as_ref()
-            .is_some_and(|secret| equal_in_constant_time(&sha256_hex(secret), &hash))
-        {
+        if self.options.dashboard_secret.as_ref().is_some_and(|secret| {
+            equal_in_constant_time(&sha256_hex(secret), &hash) && !self.failed_sign_ins.is_shut_out(from)
+        }) {
             return Ok(SignIn { actor: Actor::new("DASHBOARD_SECRET", Role::Admin), token_name: None });
         }
         let row = self
@@ -68,7 +80,7 @@ impl Gateway {
             .read()
             .find_token(&hash)
             .await?
-            .ok_or_else(|| unauthenticated("That token is not valid, or was revoked."))?;
+            .ok_or_else(|| self.failed_sign_ins.count(from, "That token is not valid, or was revoked."))?;
         let personas = row.persona.into_iter().chain(row.active_persona).collect();
         Ok(SignIn {
             actor: Actor { personas, ..Actor::new(format!("token:{}", row.name), row.role) },
@@ -87,19 +99,13 @@ impl Gateway {
     }
 
     fn session_hash_of(&self, headers: &HeaderMap) -> Option<String> {
-        let mut cookies = headers
-            .get_all(header::COOKIE)
-            .iter()
-            .filter_map(|value| value.to_str().ok())
-            .flat_map(Cookie::split_parse)
-            .flatten();
-        let cookie = cookies.find(|cookie| cookie.name() == self.cookie_name())?;
-        Some(self.session_hash(cookie.value(), headers.get(SESSION_KEY_HEADER)?.to_str().ok()?))
+        let cookie = cookie_in(headers, &self.cookie_name())?;
+        Some(self.session_hash(&cookie, headers.get(SESSION_KEY_HEADER)?.to_str().ok()?))
     }
 
-    pub(super) async fn authenticate(&self, headers: &HeaderMap) -> Result<Actor> {
+    pub(super) async fn authenticate(&self, headers: &HeaderMap, from: IpAddr) -> Result<Actor> {
         if let Some(token) = bearer_token(headers) {
-            return Ok(self.holder_of(token).await?.actor);
+            return Ok(self.holder_of(token, from).await?.actor);
         }
         let missing = || {
             unauthenticated(
@@ -124,34 +130,75 @@ impl Gateway {
     }
 }
 
+fn refuse_peer(actor: &Actor) -> Result<()> {
+    match actor.role {
+        Role::Peer => Err(Error::forbidden("A peer's token only reads GET /api/marketplace.").into()),
+        _ => Ok(()),
+    }
+}
+
 pub async fn require_credential(
     State(gateway): State<Arc<Gateway>>,
+    peer: Peer,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let actor = gateway.authenticate(request.headers()).await?;
+    let actor = gateway.authenticate(request.headers(), peer.ip()).await?;
+    if (request.method(), request.uri().path()) != (&Method::GET, "/marketplace") {
+        refuse_peer(&actor)?;
+    }
     request.extensions_mut().insert(actor);
     Ok(next.run(request).await)
 }
 
-pub async fn require_token(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Result<Response> {
-    let missing =
-        || unauthenticated("Send a token as Authorization: Bearer. Make one with: architect token create --role agent");
-    bearer_token(request.headers()).ok_or_else(missing)?;
-    require_credential(State(gateway), request, next).await
+pub async fn require_token(
+    State(gateway): State<Arc<Gateway>>,
+    peer: Peer,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let actor = match (bearer_token(request.headers()), &gateway.oidc) {
+        (None, _) => Err(unauthenticated(
+            "Send a token as Authorization: Bearer. Make one with: architect token create --role agent",
+        )
+        .into()),
+        (Some(token), Some(provider)) if jsonwebtoken::decode_header(token).is_ok() => provider
+            .verify(token, &provider.options.audience)
+            .await
+            .and_then(|claims| provider.actor_of(&claims))
+            .map_err(Refused),
+        (Some(token), _) => gateway.holder_of(token, peer.ip()).await.map(|holder| holder.actor),
+    };
+    match actor.and_then(|actor| refuse_peer(&actor).map(|()| actor)) {
+        Ok(actor) => {
+            request.extensions_mut().insert(actor.at_most_agent());
+            next.run(request).await
+        }
+        Err(refusal) if refusal.0.code == ErrorCode::Unauthenticated && gateway.oidc.is_some() => {
+            let challenge = format!("Bearer resource_metadata=\"{}\"", gateway.dashboard_link(RESOURCE_METADATA));
+            ([(header::WWW_AUTHENTICATE, challenge)], refusal).into_response()
+        }
+        Err(refusal) => refusal.into_response(),
+    }
 }
 
 /// Takes `{link}` or `{token}`, sets the cookie, and answers `{csrf_token}`.
-pub async fn sign_in(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response> {
+pub async fn sign_in(State(gateway): State<Arc<Gateway>>, peer: Peer, request: Request) -> Result<Response> {
     // Anyone may call this, so it reads far less than other routes do.
     let body: Bytes = axum::body::to_bytes(request.into_body(), 4096).await.map_err(Error::invalid)?;
     let body = parse_body(&body)?;
-    let spent = || unauthenticated("This link has been used or has expired. Get a new one with: architect dashboard");
+    let spent = || {
+        gateway
+            .failed_sign_ins
+            .count(peer.ip(), "This link has been used or has expired. Get a new one with: architect dashboard")
+    };
     let link_hash = body["link"].as_str().map(sha256_hex);
     let holder = match (&link_hash, body["token"].as_str()) {
         (Some(hash), _) => gateway.store.read().find_sign_in(SignInKind::Link, hash).await?.ok_or_else(spent)?,
-        (None, token) => gateway.holder_of(token.unwrap_or_default().trim()).await?,
+        (None, token) => gateway.holder_of(token.unwrap_or_default().trim(), peer.ip()).await?,
     };
+    refuse_peer(&holder.actor)?;
+    let life = if holder.actor.name.starts_with(crate::oidc::ACTOR_START) { OIDC_SESSION_LIFE } else { SESSION_LIFE };
     let (context, cookie, key) = (gateway.context(holder.actor.clone()), random_hex::<32>(), random_hex::<32>());
     let mut change = context.begin().await?;
     if let Some(hash) = &link_hash
@@ -160,15 +207,10 @@ pub async fn sign_in(State(gateway): State<Arc<Gateway>>, request: Request) -> R
         return Err(spent().into());
     }
     change
-        .insert_sign_in(
-            SignInKind::Session,
-            &gateway.session_hash(&cookie, &key),
-            &holder,
-            Timestamp::now().plus(SESSION_LIFE),
-        )
+        .insert_sign_in(SignInKind::Session, &gateway.session_hash(&cookie, &key), &holder, Timestamp::now().plus(life))
         .await?;
     change.commit_as("signed_in", None, json!({ "with": if link_hash.is_some() { "link" } else { "token" } })).await?;
-    Ok((gateway.session_cookie(cookie, SESSION_LIFE), Json(json!({ "csrf_token": key }))).into_response())
+    Ok((gateway.session_cookie(cookie, life), Json(json!({ "csrf_token": key }))).into_response())
 }
 
 pub async fn sign_out(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Result<Response> {

@@ -1,13 +1,12 @@
 //! Streamable HTTP. It keeps no sessions, so any replica answers, and a session id from before a restart does no harm.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use architect_api::Error;
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use http::{HeaderValue, Method, header};
@@ -63,10 +62,13 @@ async fn serve(gateway: Arc<Gateway>, service: Arc<Service>, mut request: Reques
 
 /// The stream on which clients of the older revisions are told of new tools. rmcp offers it only with sessions.
 fn list_changes(gateway: &Gateway) -> Response {
-    let events = futures_util::stream::unfold(gateway.tools_revision.subscribe(), async |mut changes| {
+    let mut changes = gateway.tools_revision.subscribe();
+    // Without a session we cannot know what this client missed before it opened the stream.
+    changes.mark_changed();
+    let events = futures_util::stream::unfold(changes, async |mut changes| {
         changes.changed().await.ok()?;
         let event = Event::default().data(r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#);
-        Some((Ok::<_, Infallible>(event), changes))
+        Some((event, changes))
     });
-    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+    gateway.event_stream(events)
 }

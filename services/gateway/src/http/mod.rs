@@ -3,8 +3,10 @@
 mod api;
 mod auth;
 mod dashboard;
+mod failures;
 mod guard;
 mod mcp;
+mod oidc;
 mod original;
 mod original_saved;
 
@@ -13,13 +15,16 @@ use std::sync::Arc;
 use architect_api::{Error, ErrorCode};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::middleware::from_fn_with_state;
+use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures_util::{Stream, StreamExt};
 use http::{StatusCode, header};
 use serde_json::json;
 
 pub use api::openapi_document;
+pub(crate) use failures::Failures;
 
 use crate::Gateway;
 
@@ -30,6 +35,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         .route("/sign-in", post(auth::sign_in).get(dashboard::serve))
         .nest("/api", api)
         .merge(mcp)
+        .merge(oidc::routes())
         .fallback(dashboard::serve)
         .layer(DefaultBodyLimit::max(crate::mcp::MAX_MESSAGE_BYTES))
         .layer(from_fn_with_state(gateway.clone(), guard::check_host_and_origin))
@@ -54,6 +60,14 @@ async fn health(State(gateway): State<Arc<Gateway>>) -> Response {
     (if is_healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(body)).into_response()
 }
 
+impl Gateway {
+    /// It ends when the gateway stops, which would otherwise wait for it.
+    fn event_stream(&self, events: impl Stream<Item = Event> + Send + 'static) -> Response {
+        let events = events.take_until(self.stopping.clone().cancelled_owned()).map(Ok::<_, std::convert::Infallible>);
+        Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+    }
+}
+
 /// An action's error, as a response.
 struct Refused(Error);
 
@@ -72,6 +86,9 @@ impl IntoResponse for Refused {
             ErrorCode::Unauthenticated => {
                 return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], Json(self.0))
                     .into_response();
+            }
+            ErrorCode::TooMany => {
+                return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "60")], Json(self.0)).into_response();
             }
             ErrorCode::Forbidden => StatusCode::FORBIDDEN,
             ErrorCode::NotFound => StatusCode::NOT_FOUND,

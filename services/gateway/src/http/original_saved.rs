@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use architect_api::ErrorCode;
-use architect_api::actions::{automation, composition, saved, upkeep};
+use architect_api::actions::{automation, composition, saved, sharing, upkeep};
 use architect_api::catalog::Action;
+use architect_store::entries::LocalEntry;
 use axum::body::Bytes;
 use axum::extract::Query;
 use axum::response::Response;
@@ -17,7 +18,7 @@ use crate::dispatch::Context;
 
 type Params = Query<HashMap<String, String>>;
 
-pub fn table() -> [Route; 15] {
+pub fn table() -> [Route; 17] {
     [
         (
             "get",
@@ -75,6 +76,8 @@ pub fn table() -> [Route; 15] {
             "clear_cache. Body: {tool}.",
             post(async |context: Context, body: Bytes| clear_cache(&context, parse_body(&body)?).await),
         ),
+        ("get", "/marketplace", "The entries of the local marketplace, as peers read them.", get(local_entries)),
+        ("post", "/marketplace/install", "marketplace_import. Body: {id}.", post(install_local_entry)),
         ("get", "/memory", "list_memory. Query: namespace.", get(list_memory)),
         (
             "delete",
@@ -134,4 +137,17 @@ async fn delete_memory(context: Context, body: Bytes) -> Result<Response> {
         other => other.map(|_| true)?,
     };
     context.respond(json!({ "deleted": deleted })).await
+}
+
+async fn local_entries(context: Context) -> Result<Response> {
+    context
+        .respond(
+            context.store.read().list_entries::<LocalEntry>(None).await?.into_iter().map(|local| local.entry).collect(),
+        )
+        .await
+}
+
+async fn install_local_entry(context: Context, body: Bytes) -> Result<Response> {
+    let tool = context.perform_raw::<sharing::MarketplaceImport>(parse_body(&body)?).await?.tool;
+    context.respond(json!({ "installed": tool.name, "message": tool.message })).await
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use architect_api::ErrorCode;
-use architect_api::sandbox::{Ask, Callback, FetchBundle, Progress, Refusal};
+use architect_api::sandbox::{Ask, Callback, FetchBundle, Progress, Refusal, Starting};
 use architect_bus::{Delivery, Subscription};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -15,6 +15,16 @@ use crate::Gateway;
 pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, architect_bus::Error> {
     let (bus, here) = (&gateway.bus, Some(gateway.replica.as_str()));
     let (for_progress, for_callbacks, store) = (gateway.clone(), gateway.clone(), gateway.store.clone());
+    let for_starts = gateway.clone();
+    let allow_start = move |Starting { run_id }| {
+        let run = for_starts.live_runs.get(&run_id);
+        async move {
+            match run {
+                Some(run) => run.allow_start().await,
+                None => false,
+            }
+        }
+    };
     let note_progress = move |Progress { run_id, activity }| {
         for_progress
             .live_runs
@@ -22,12 +32,12 @@ pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, 
             .inspect(|run| run.news.send_modify(|known| activity.into_iter().for_each(|new| *known = new)));
         async {}
     };
-    let answer_callback = move |Callback { run_id, ask }| {
+    let answer_callback = move |Callback { run_id, runner, ask }| {
         let run = for_callbacks.live_runs.get(&run_id);
         async move {
             let run = run.ok_or_else(|| Refusal::failed("The run has ended."))?;
             match ask {
-                Ask::CallTool { name, params } => call_tool(&run, &name, params).await,
+                Ask::CallTool { name, params } => call_tool(&run, runner, &name, params).await,
                 Ask::State(request) => run.on_state(request).await.map_err(Refusal::failed),
             }
         }
@@ -43,13 +53,14 @@ pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, 
         }
     };
     Ok(vec![
+        bus.serve(here, Delivery::Everyone, allow_start).await?,
         bus.serve(here, Delivery::Everyone, note_progress).await?,
         bus.serve(here, Delivery::Everyone, answer_callback).await?,
         bus.serve(here, Delivery::Everyone, fetch_bundle).await?,
     ])
 }
 
-async fn call_tool(caller: &LiveRun, name: &str, params: Value) -> Result<Box<RawValue>, Refusal> {
+async fn call_tool(caller: &LiveRun, runner: String, name: &str, params: Value) -> Result<Box<RawValue>, Refusal> {
     let params = match params {
         Value::Null => json!({}),
         object @ Value::Object(_) => object,
@@ -61,8 +72,9 @@ async fn call_tool(caller: &LiveRun, name: &str, params: Value) -> Result<Box<Ra
         own = caller.own_branch.acquire() => own,
         shared = caller.tree.branches.acquire() => shared,
     };
+    let launch = Launch { parents_runner: Some(runner), caller: Some(caller.caller.clone()), ..Launch::default() };
     let ran =
-        caller.context.invoke(Target::Callee { name, caller }, params, Launch::default()).await.map_err(|error| {
+        caller.context.invoke(Target::Callee { name, caller }, params, launch).await.map_err(|error| {
             match error.code {
                 ErrorCode::NeedsMock => {
                     Refusal::unmocked(&error.message, json!({ "tools": [{ "name": name, "result": {} }] }))

@@ -1,7 +1,7 @@
 //! A run while it is going: sent to a runner, watched, and cancelled if need be.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use architect_api::sandbox::{Cancel, HEARTBEAT, Run, RunFailure, RunReply};
@@ -13,8 +13,8 @@ use tokio::sync::{Semaphore, watch};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Recording;
 use super::rights::{Admitted, Tree};
+use super::{Launch, Recording};
 use crate::dispatch::Context;
 use crate::tools::Tool;
 
@@ -23,7 +23,9 @@ const MISSED_HEARTBEATS: u32 = 5;
 /// Beyond its own timeout, for waiting its turn on a runner that is alive.
 const QUEUE_PATIENCE: Duration = Duration::from_secs(120);
 /// Between tries, when no runner can take the run. Nothing has run yet, so trying again is safe.
-const PAUSES_MS: [u64; 7] = [0, 5, 20, 75, 200, 700, 2000];
+const PAUSES_MS: [u64; 8] = [0, 5, 20, 75, 200, 700, 1000, 1000];
+/// After this many, a caller is told at once. Waiting here would only move the runners' queue.
+const BUSY_ANSWERS: usize = 3;
 
 pub struct LiveRun {
     pub id: String,
@@ -38,6 +40,16 @@ pub struct LiveRun {
     pub own_branch: Semaphore,
     /// The newest activity that the runner has sent. Each heartbeat counts as a change.
     pub news: watch::Sender<Activity>,
+    pub caller: String,
+    is_queued: bool,
+    /// For a run that asks: true once it has been let start, and false once it never will be.
+    may_start: OnceLock<bool>,
+}
+
+impl LiveRun {
+    pub(super) async fn allow_start(&self) -> bool {
+        (!self.is_queued || self.context.recorder.mark_started(&self.id).await) && self.may_start.set(true).is_ok()
+    }
 }
 
 #[derive(Default)]
@@ -85,13 +97,14 @@ type Finished = (Result<Box<RawValue>, RunFailure>, Option<Activity>);
 pub(super) async fn run_on_a_runner(
     run: &Run,
     admitted: &Admitted<'_>,
+    launch: &Launch,
     recording: &mut Recording,
 ) -> Result<Box<RawValue>, RunFailure> {
     let context = recording.context.clone();
     let cancelled = context.cancelled.child_token();
     let _end_callees = cancelled.clone().drop_guard();
     let (news, mut heard) = watch::channel(Activity::default());
-    let live = LiveRun {
+    let live = Arc::new(LiveRun {
         id: run.id.clone(),
         tool: admitted.tool.clone(),
         is_script: admitted.trigger == Trigger::Script,
@@ -101,11 +114,15 @@ pub(super) async fn run_on_a_runner(
         context: Context { cancelled: cancelled.clone(), ..context.clone() },
         own_branch: Semaphore::new(1),
         news,
-    };
-    context.live_runs.on_runners.lock().insert(run.id.clone(), Arc::new(live));
+        caller: run.caller.clone(),
+        is_queued: launch.queued_as.is_some(),
+        may_start: OnceLock::new(),
+    });
+    context.live_runs.on_runners.lock().insert(run.id.clone(), live.clone());
 
     let cancel = async || context.bus.publish(None, &Cancel { run_id: run.id.clone() }).await;
-    let (mut finished, mut cancel_sent) = (std::pin::pin!(context.send_to_runner(run)), false);
+    let sending = context.send_to_runner(run, launch.parents_runner.as_deref());
+    let (mut finished, mut cancel_sent) = (std::pin::pin!(sending), false);
     let (result, activity) = loop {
         tokio::select! {
                         biased;
@@ -130,13 +147,23 @@ pub(super) async fn run_on_a_runner(
     if let Some(activity) = activity {
         recording.set_activity(activity);
     }
-    result
+    result.map_err(|failure| {
+        let is_cut_off = failure.kind == FailureKind::OutcomeUnknown
+            || (failure.kind == FailureKind::Cancelled && context.stopping.is_cancelled());
+        match run.asks_to_start.then(|| *live.may_start.get_or_init(|| false)) {
+            Some(false) if is_cut_off => {
+                RunFailure::new(FailureKind::NoRunner, "Its runner went before the tool started.")
+            }
+            _ => failure,
+        }
+    })
 }
 
 impl Context {
-    async fn send_to_runner(&self, run: &Run) -> Finished {
+    async fn send_to_runner(&self, run: &Run, parents_runner: Option<&str>) -> Finished {
         let not_run = |kind, message: &str| (Err(RunFailure::new(kind, message)), None);
-        let mut obstacle = "";
+        let (patience, mut runner, mut busy_answers) =
+            (Duration::from_millis(run.timeout_ms) + QUEUE_PATIENCE, None, 0);
         for pause_ms in PAUSES_MS {
             if pause_ms > 0 {
                 tokio::time::sleep(Duration::from_millis(pause_ms)).await;
@@ -144,21 +171,26 @@ impl Context {
             if self.cancelled.is_cancelled() {
                 return not_run(FailureKind::Cancelled, "The run was cancelled.");
             }
-            obstacle = match self.bus.request(None, run, Duration::from_millis(run.timeout_ms) + QUEUE_PATIENCE).await {
+            match self.bus.request(runner, run, patience).await {
                 Ok(RunReply::Finished { result, activity }) => return (result, Some(activity)),
-                Ok(RunReply::Busy) => {
-                    "Every sandbox runner is busy, so the tool did not run. Try again in a few seconds."
-                }
-                Err(BusError::NoResponder(_)) => {
-                    "No sandbox runner is connected, so the tool did not run. Start one: architect serve sandbox-runner"
-                }
+                Ok(RunReply::Busy) => busy_answers += 1,
+                Err(BusError::NoResponder(_)) => runner = parents_runner.filter(|_| runner.is_none()),
                 Err(error @ BusError::TooLarge(_)) => {
                     return not_run(FailureKind::Unavailable, &format!("The tool did not run: {error}."));
                 }
                 Err(error) => return (Err(outcome_unknown(&error.to_string())), None),
-            };
+            }
+            if busy_answers == BUSY_ANSWERS {
+                return not_run(
+                    FailureKind::Busy,
+                    "The sandbox runners are busy, so the tool did not run. Try again in 1 s.",
+                );
+            }
         }
-        not_run(FailureKind::NoRunner, obstacle)
+        not_run(
+            FailureKind::NoRunner,
+            "No sandbox runner is connected, so the tool did not run. Start one: architect serve sandbox-runner",
+        )
     }
 }
 

@@ -15,6 +15,7 @@ use architect_model::run::{Failure, FailureKind, Trigger, Verdict};
 use architect_model::schema::Unstring;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+use tracing::Instrument;
 
 pub use callbacks::serve_runners;
 pub use live::LiveRuns;
@@ -36,8 +37,13 @@ pub struct Ran {
 impl Context {
     /// An error means that nothing was run or recorded. Once a caller is admitted, all that follows is an outcome,
     /// except that a queued run for which there is no runner is left to be queued again.
-    pub async fn invoke(&self, target: Target<'_>, mut params: Value, launch: Launch) -> Result<Ran> {
+    pub async fn invoke(&self, target: Target<'_>, params: Value, launch: Launch) -> Result<Ran> {
         let admitted = self.admit_caller(target).await?;
+        let span = architect_bus::trace::span(admitted.tool.name(), None);
+        self.run_admitted(admitted, params, launch).instrument(span).await
+    }
+
+    async fn run_admitted(&self, admitted: Admitted<'_>, mut params: Value, launch: Launch) -> Result<Ran> {
         let (tool, mut notes) = (&admitted.tool, admitted.notes.clone());
         let prepared = tool.prepared().await.map_err(|reason| crate::tools::quarantined(tool.name(), &reason))?;
         let launch = Launch {
@@ -85,7 +91,7 @@ impl Context {
             }
         };
         if let Some(failure) =
-            result.as_ref().err().filter(|failure| failure.kind == FailureKind::NoRunner && launch.queued_as.is_some())
+            result.as_ref().err().filter(|failure| failure.never_started() && launch.queued_as.is_some())
         {
             self.refund_rate_limit(tool, called_at).await?;
             return Err(Error::unavailable(failure));
@@ -113,6 +119,8 @@ impl Context {
             id: recording.id().clone(),
             gateway: self.replica.clone(),
             nested: admitted.parent_id.is_some(),
+            caller: launch.caller.clone().unwrap_or_else(|| self.actor.name.clone()),
+            asks_to_start: launch.queued_as.is_some() || launch.is_queued_step,
             script: prepared.compiled.script.clone(),
             bundle: tool.version.pins.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
             params,
@@ -123,7 +131,7 @@ impl Context {
         };
         let retry = tool.behaviour().retry.filter(|_| admitted.trigger != Trigger::Test);
         for attempt in 1.. {
-            let failure = match live::run_on_a_runner(&run, admitted, recording).await {
+            let failure = match live::run_on_a_runner(&run, admitted, launch, recording).await {
                 Ok(result) => match check_result(result, prepared) {
                     Ok(json) => return Ok(json),
                     Err(failure) => failure,

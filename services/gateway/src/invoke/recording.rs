@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use architect_api::actions::runs::RunOutcome;
+use architect_bus::trace;
 use architect_model::automation::WebRequest;
 use architect_model::limits::KIB;
 use architect_model::run::{Activity, Failure, RunRecord, RunStatus, RunSummary, Trigger, new_run_id};
@@ -24,7 +25,13 @@ const REPORT_EVERY: Duration = Duration::from_millis(250);
 pub struct Launch {
     /// The id under which it was queued.
     pub queued_as: Option<String>,
+    /// It is a step of a queued pipeline, which goes back in the queue if the step does not start.
+    pub is_queued_step: bool,
     pub trigger: Option<Trigger>,
+    /// Whose share of the runners it takes, if not its actor's.
+    pub caller: Option<String>,
+    /// Takes it if no other runner does, even while it is stopping.
+    pub parents_runner: Option<String>,
     /// The batch or pipeline that it is part of.
     pub parent_id: Option<String>,
     pub source: Option<String>,
@@ -162,6 +169,11 @@ impl Recording {
             ),
             ..self.record.summary.clone()
         };
+        let (trigger, status) = (summary.trigger.as_str(), summary.status.as_str());
+        metrics::counter!("architect_runs_total", "trigger" => trigger, "status" => status).increment(1);
+        metrics::histogram!("architect_run_seconds").record(summary.duration_ms / 1000.0);
+        trace::note("architect.run.id", &summary.id);
+        trace::note("architect.run.status", status);
         let outcome = RunOutcome {
             run_id: summary.id.clone(),
             status: summary.status,

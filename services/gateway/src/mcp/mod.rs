@@ -13,11 +13,14 @@ use std::sync::Arc;
 use architect_api::actions::runs::{CancelRun, RunTool};
 use architect_api::catalog::{self, Gateway as GatewayName};
 use architect_api::{Error, Result};
+use architect_bus::trace;
 use architect_model::actor::{Actor, Role};
 use architect_model::name::listed_name;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::watch;
+use tracing::Instrument;
 
 pub(crate) use stdio::MAX_MESSAGE_BYTES;
 pub use stdio::serve_stdio;
@@ -39,11 +42,13 @@ pub struct Server {
     gateway: Arc<Gateway>,
     /// Over HTTP, each request carries its own caller instead.
     is_stdio: bool,
+    /// From before the client was heard, so that no change falls between its request and our listening.
+    tool_changes: watch::Receiver<i64>,
 }
 
 impl Server {
     pub fn for_http(gateway: Arc<Gateway>) -> Self {
-        Self { gateway, is_stdio: false }
+        Self { tool_changes: gateway.tools_revision.subscribe(), gateway, is_stdio: false }
     }
 
     fn context(&self, request: &RequestContext<RoleServer>) -> Answer<Context> {
@@ -132,7 +137,10 @@ impl ServerHandler for Server {
                 None => call_custom_tool(&context, &call.name, arguments).await.map(Into::into),
             }
         };
-        Ok(waiting::wait_for(context, &request, answer).await.unwrap_or_else(|error| render::error(&error).into()))
+        let in_header = || request.extensions.get::<http::request::Parts>()?.headers.get(trace::HEADER)?.to_str().ok();
+        let traceparent = request.meta.get(trace::HEADER).and_then(|parent| parent.as_str()).or_else(in_header);
+        let answering = waiting::wait_for(context, &request, answer).instrument(trace::span("tools/call", traceparent));
+        Ok(answering.await.unwrap_or_else(|error| render::error(&error).into()))
     }
 
     async fn get_task(&self, task: GetTaskParams, request: RequestContext<RoleServer>) -> Answer<GetTaskResult> {
@@ -198,7 +206,7 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Answer<()> {
-        let mut changes = self.gateway.tools_revision.subscribe();
+        let mut changes = self.tool_changes.clone();
         let is_wanted = subscription.accepted().tools_list_changed == Some(true);
         let notify = async {
             while changes.changed().await.is_ok() && subscription.sink().notify_tool_list_changed().await.is_ok() {}
@@ -206,13 +214,14 @@ impl ServerHandler for Server {
         tokio::select! {
             () = notify, if is_wanted => {}
             () = subscription.cancelled() => {}
+            () = self.gateway.stopping.cancelled() => {}
         }
         Ok(())
     }
 
     /// Only older revisions get here. Over HTTP they are told on a stream of their own.
     async fn on_initialized(&self, notification: NotificationContext<RoleServer>) {
-        let mut changes = self.gateway.tools_revision.subscribe();
+        let mut changes = self.tool_changes.clone();
         if self.is_stdio {
             tokio::spawn(async move {
                 while changes.changed().await.is_ok() && notification.peer.notify_tool_list_changed().await.is_ok() {}

@@ -45,7 +45,7 @@ pub async fn serve_stdio(gateway: Arc<Gateway>) -> io::Result<()> {
         FramedRead::new(input, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_MESSAGE_BYTES));
     let input = StreamReader::new(lines.map_err(io::Error::other).map_ok(|line| answerable(line).chain(&b"\n"[..])));
     let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-    match (Server { gateway, is_stdio: true }).serve(transport).await {
+    match (Server { is_stdio: true, ..Server::for_http(gateway) }).serve(transport).await {
         Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use architect_api::actions::find::ToolSummary;
 use architect_api::actions::tools::ToolStatus;
@@ -25,6 +26,8 @@ type Loaded = std::result::Result<Arc<Tool>, String>;
 pub struct Library {
     store: Store,
     versions: quick_cache::sync::Cache<(String, u32), Loaded>,
+    /// How many restores the kept versions come after.
+    restores: AtomicI64,
     /// Every tool, as of a revision.
     everything: Mutex<Option<(i64, Arc<Vec<Entry>>)>>,
 }
@@ -46,7 +49,12 @@ fn check(name: &str, number: u32, read: architect_store::Result<ToolVersion>) ->
 
 impl Library {
     pub fn new(store: Store) -> Self {
-        Self { store, versions: quick_cache::sync::Cache::new(VERSIONS_KEPT), everything: Mutex::default() }
+        Self {
+            store,
+            versions: quick_cache::sync::Cache::new(VERSIONS_KEPT),
+            restores: AtomicI64::default(),
+            everything: Mutex::default(),
+        }
     }
 
     pub async fn forget_all(&self) {
@@ -80,7 +88,15 @@ impl Library {
         loaded.map_err(|reason| quarantined(name, &reason))
     }
 
+    pub fn note_restores(&self, restores: i64) {
+        if self.restores.load(Ordering::Acquire) < restores {
+            self.versions.clear();
+            self.restores.fetch_max(restores, Ordering::Release);
+        }
+    }
+
     async fn entry_of(&self, row: ToolRow) -> Result<Entry> {
+        self.note_restores(row.restores);
         let load = async |number| {
             Ok::<_, Error>(self.load(&row.name, number).await?.unwrap_or_else(|| Err(format!("v{number} is missing."))))
         };
@@ -120,6 +136,7 @@ impl Library {
             return Ok(entries.clone());
         }
         let rows = self.store.read().list_tools().await?;
+        rows.iter().take(1).for_each(|row| self.note_restores(row.restores));
         if rows.iter().filter(|row| !self.versions.contains_key(&(row.name.clone(), row.latest_version))).count() > FEW
         {
             let mut read: HashMap<_, _> = self

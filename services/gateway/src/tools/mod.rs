@@ -25,7 +25,7 @@ pub struct Tool {
     pub version: ToolVersion,
     pub grants: Grants,
     prepared: OnceCell<Result<Arc<Prepared>, String>>,
-    terms: OnceLock<search::Terms>,
+    terms: OnceLock<architect_model::search::Terms>,
     /// Reduced for `tools/list`, and the same as text.
     listed_schema: OnceLock<(Arc<rmcp::model::JsonObject>, String)>,
 }

@@ -10,7 +10,7 @@ use architect_model::capability::{Capability, Grants};
 use architect_model::definition::Definition;
 use architect_model::limits::CAPABILITIES_PER_TOOL;
 use architect_model::name::{check_label, check_tool_name};
-use architect_model::version::{Bundle, Pins, grants_of};
+use architect_model::version::{Bundle, Package, Pins, grants_of};
 
 use super::Tool;
 use crate::Gateway;
@@ -81,12 +81,12 @@ impl Gateway {
                 pins.sql_targets.insert(connection.clone(), self.vault.current().await?.sql_target(connection));
             }
         }
-        pins.bundle = self.resolve_packages(compiled, known_bundle).await?;
+        pins.bundle = self.resolve_packages(compiled, known_bundle, &[]).await?;
         Ok(pins)
     }
 
     /// The version that a call would run or, if there is none yet, the one that is waiting.
-    async fn callee(&self, name: &str) -> Result<Option<Arc<Tool>>> {
+    pub(crate) async fn callee(&self, name: &str) -> Result<Option<Arc<Tool>>> {
         let Some(entry) = self.library.find(name).await? else { return Ok(None) };
         entry.live().map_or_else(|| entry.latest(), Ok).cloned().map(Some)
     }
@@ -109,13 +109,20 @@ impl Gateway {
         Ok(pinned)
     }
 
-    pub(crate) async fn resolve_packages(&self, compiled: &Compiled, known: Option<&Bundle>) -> Result<Option<Bundle>> {
+    /// A range that one of `preferred` is in resolves to that.
+    pub(crate) async fn resolve_packages(
+        &self,
+        compiled: &Compiled,
+        known: Option<&Bundle>,
+        preferred: &[Package],
+    ) -> Result<Option<Bundle>> {
         let specifiers: Vec<String> = compiled.packages.iter().cloned().collect();
         if specifiers.is_empty() || known.is_some_and(|bundle| bundle.specifiers == specifiers) {
             return Ok(known.filter(|_| !specifiers.is_empty()).cloned());
         }
-        let linked =
-            architect_compiler::npm::bundle(&self.options.executable, &specifiers).await.map_err(Error::invalid)?;
+        let linked = architect_compiler::npm::bundle(&self.options.executable, &specifiers, preferred)
+            .await
+            .map_err(Error::invalid)?;
         let sha256 = architect_model::sha256_hex(&linked.source);
         let mut queries = self.store.begin().await?;
         queries.save_bundle(&sha256, &linked.source).await?;

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use architect_api::{Error, Result};
+use architect_api::{Error, Result, catalog};
 use architect_model::capability::Capability;
 use architect_model::definition::Definition;
+use architect_model::name::check_tool_name;
 use architect_model::path::resolve_links;
+use architect_model::sharing::Origin;
 use architect_model::time::Timestamp;
 use architect_model::version::{Bundle, Pins, ToolVersion, digest};
+use architect_store::entries::Key;
 use serde_json::{Value, json};
 
 use super::{Prepared, Tool};
@@ -18,13 +21,23 @@ pub struct Draft {
     pub definition: Definition,
     pub pins: Pins,
     pub prepared: Arc<Prepared>,
+    /// Set for an import.
+    pub origin: Option<Origin>,
 }
 
 impl Draft {
     pub async fn copy_of(tool: &Tool) -> Result<Self> {
         let prepared = tool.prepared().await.map_err(Error::invalid)?.clone();
-        Ok(Self { definition: tool.definition().clone(), pins: tool.version.pins.clone(), prepared })
+        Ok(Self { definition: tool.definition().clone(), pins: tool.version.pins.clone(), prepared, origin: None })
     }
+}
+
+pub fn check_new_name(name: &str) -> Result<()> {
+    check_tool_name(name).map_err(Error::invalid)?;
+    if catalog::is_reserved(name) {
+        return Err(Error::invalid(format!("'{name}' is the name of a gateway or an action. Choose another.")));
+    }
+    Ok(())
 }
 
 /// A person approves the folder that a path really names, and the runner then follows no link to it.
@@ -53,7 +66,7 @@ impl Context {
         definition.check_limits().map_err(Error::invalid)?;
         let prepared = Prepared::of(&definition.behaviour).await.map_err(Error::invalid)?;
         let pins = self.resolve_pins(&definition, &prepared.compiled, known_bundle).await?;
-        Ok(Draft { definition, pins, prepared })
+        Ok(Draft { definition, pins, prepared, origin: None })
     }
 
     /// Saves `draft` as the version after `follows`, which is `None` for a new tool.
@@ -65,7 +78,7 @@ impl Context {
         action: &str,
         mut details: Value,
     ) -> Result<Option<Arc<Tool>>> {
-        let Draft { definition, pins, prepared } = draft;
+        let Draft { definition, pins, prepared, origin } = draft;
         let (name, digest) = (definition.name.clone(), digest(&definition, &pins));
         let mut change = self.begin_on_tools().await?;
         if change.find_tool(&name).await?.map(|row| row.latest_version) != follows {
@@ -86,6 +99,9 @@ impl Context {
             created_by: self.actor.name.clone(),
         };
         change.insert_version(&version).await?;
+        if let Some(origin) = origin {
+            change.put_entry(Key::named(&name), &Origin { version: number, ..origin }, None).await?;
+        }
         if change.find_tool(&name).await?.is_some_and(|row| row.latest_is_approved || !version.needs_approval()) {
             change.delete_approval_request(&name).await?;
         }

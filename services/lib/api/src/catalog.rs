@@ -35,10 +35,12 @@ pub enum Gateway {
     Store,
     Run,
     Automate,
+    Share,
 }
 
 impl Gateway {
-    pub const ALL: [Self; 6] = [Self::Tool, Self::Find, Self::Admin, Self::Store, Self::Run, Self::Automate];
+    pub const ALL: [Self; 7] =
+        [Self::Tool, Self::Find, Self::Admin, Self::Store, Self::Run, Self::Automate, Self::Share];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -48,6 +50,7 @@ impl Gateway {
             Self::Store => "store",
             Self::Run => "run",
             Self::Automate => "automate",
+            Self::Share => "share",
         }
     }
 
@@ -59,6 +62,7 @@ impl Gateway {
             Self::Store => "Secrets, memory, resources and prompts.",
             Self::Run => "Run any tool by name, or a one-off script.",
             Self::Automate => "Schedules, webhooks and pipelines.",
+            Self::Share => "Marketplaces of ready-made tools.",
         }
     }
 
@@ -81,7 +85,7 @@ pub fn find(name: &str) -> Option<&'static ActionSpec> {
 
 /// Whether a tool of this name could be taken for a gateway or an action.
 pub fn is_reserved(name: &str) -> bool {
-    ["help", "share", "browser"].contains(&name)
+    ["help", "browser"].contains(&name)
         || Gateway::named(name).is_some()
         || find(name).is_some_and(|action| action.gateway.is_some())
 }

@@ -22,6 +22,7 @@ messages! {
     Cancel on "runner.cancel" -> ();
     McpServerChanged on "runner.mcp-server-changed" -> ();
     CheckRunner on "runner.check" -> RunnerHealth;
+    Starting on "gateway.starting" -> bool;
     Progress on "gateway.progress" -> ();
     Callback on "gateway.callback" -> Result<Box<RawValue>, Refusal>;
     FetchBundle on "gateway.bundle" -> Result<String, String>;
@@ -35,6 +36,10 @@ pub struct Run {
     pub gateway: String,
     /// A nested run is never turned away as busy, since its parent already holds a place.
     pub nested: bool,
+    /// Whose share of the runner it takes.
+    pub caller: String,
+    /// Its code may start only once its gateway has agreed to [`Starting`].
+    pub asks_to_start: bool,
     pub script: Arc<str>,
     /// The hash of its npm packages.
     pub bundle: Option<String>,
@@ -107,6 +112,12 @@ pub struct Cancel {
     pub run_id: String,
 }
 
+/// A queued run has its turn and its process. Until this is agreed to, it can be given to another runner.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Starting {
+    pub run_id: String,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Progress {
     pub run_id: String,
@@ -118,6 +129,8 @@ pub struct Progress {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Callback {
     pub run_id: String,
+    /// The replica that is asking.
+    pub runner: String,
     pub ask: Ask,
 }
 

@@ -2,8 +2,10 @@
 //!
 //! It must never know what a message means. Both transports have the same size limit, deadlines and errors.
 
+mod listener;
 mod local;
 mod nats;
+pub mod trace;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +14,8 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio_util::task::TaskTracker;
+use tracing::{Instrument, Span};
 
 pub const MAX_MESSAGE_BYTES: usize = 32 * 1024 * 1024;
 
@@ -42,7 +46,8 @@ pub enum Delivery {
     Everyone,
 }
 
-type Handler = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Bytes> + Send + Sync>;
+/// Takes a payload, and the trace that it is part of.
+type Handler = Arc<dyn Fn(Bytes, Option<String>) -> BoxFuture<'static, Bytes> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Bus(Transport);
@@ -55,11 +60,24 @@ enum Transport {
 
 /// Messages reach the handler until this is dropped.
 #[must_use]
-pub struct Subscription(Option<Box<dyn FnOnce() + Send + Sync>>);
+pub struct Subscription {
+    unsubscribe: Option<Box<dyn FnOnce() + Send + Sync>>,
+    answering: TaskTracker,
+}
+
+impl Subscription {
+    /// Takes no new messages, and returns once those that were on their way have been answered.
+    pub async fn drain(self) {
+        let answering = self.answering.clone();
+        drop(self);
+        answering.close();
+        answering.wait().await;
+    }
+}
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        if let Some(unsubscribe) = self.0.take() {
+        if let Some(unsubscribe) = self.unsubscribe.take() {
             unsubscribe();
         }
     }
@@ -74,8 +92,11 @@ impl Bus {
         Ok(Self(Transport::Nats(nats::Nats::connect(nats_url).await?)))
     }
 
-    pub fn is_in_process(&self) -> bool {
-        matches!(self.0, Transport::Local(_))
+    /// Returns once all that was sent has left this process.
+    pub async fn flush(&self) {
+        if let Transport::Nats(nats) = &self.0 {
+            nats.flush().await;
+        }
     }
 
     pub fn is_connected(&self) -> bool {
@@ -92,11 +113,32 @@ impl Bus {
         message: &M,
         deadline: Duration,
     ) -> Result<M::Reply, Error> {
+        self.exchange(to, message, deadline, false).await
+    }
+
+    /// For a request that may take long. It fails within seconds if the service that took it dies.
+    pub async fn request_watched<M: Message>(
+        &self,
+        to: Option<&str>,
+        message: &M,
+        deadline: Duration,
+    ) -> Result<M::Reply, Error> {
+        self.exchange(to, message, deadline, true).await
+    }
+
+    async fn exchange<M: Message>(
+        &self,
+        to: Option<&str>,
+        message: &M,
+        deadline: Duration,
+        is_watched: bool,
+    ) -> Result<M::Reply, Error> {
         let (subject, payload) = (subject_of::<M>(to), encode(message)?);
         let exchange = async {
             match &self.0 {
                 Transport::Local(local) => local.request(&subject, payload).await,
-                Transport::Nats(nats) => nats.request(&subject, payload).await,
+                Transport::Nats(nats) if is_watched => nats.request_watched(&subject, payload).await,
+                Transport::Nats(nats) => nats.request(&subject, payload, None).await,
             }
         };
         let reply = tokio::time::timeout(deadline, exchange).await.map_err(|_| Error::TimedOut(subject.clone()))??;
@@ -127,10 +169,11 @@ impl Bus {
         M: Message,
         Answer: Future<Output = M::Reply> + Send + 'static,
     {
-        let handler: Handler = Arc::new(move |payload| {
+        let handler: Handler = Arc::new(move |payload, traceparent| {
+            let span = traceparent.map_or_else(Span::none, |parent| trace::span(M::SUBJECT, Some(&parent)));
             let answering = serde_json::from_slice(&payload).map(&answer).map_err(Error::from);
             Box::pin(async move {
-                let reply = async { encode(&Ok::<_, ()>(answering?.await)) }.await;
+                let reply = async { encode(&Ok::<_, ()>(answering?.await)) }.instrument(span).await;
                 reply.unwrap_or_else(|error| encode(&Err::<(), _>(error.to_string())).unwrap_or_default())
             })
         });

@@ -18,7 +18,9 @@ impl OwnService {
     pub(crate) async fn check_is_not(&self, resolver: &Resolver, address: IpAddr) -> Result<(), Error> {
         let own_host = Host::parse(&self.host).unwrap_or_else(|_| Host::Domain(self.host.clone()));
         let own_addresses = match &own_host {
-            Host::Domain(name) => resolve(resolver, Host::Domain(name)).await?,
+            Host::Domain(name) => resolve(resolver, Host::Domain(name))
+                .await
+                .map_err(|_| Error::OwnServiceNotFound(self.host.clone(), self.port))?,
             Host::Ipv4(own) => vec![(*own).into()],
             Host::Ipv6(own) => vec![(*own).into()],
         };

@@ -37,6 +37,8 @@ pub enum Error {
     Special(IpAddr),
     #[error("{0} is one of Architect's own services, which no tool may reach.")]
     OwnService(SocketAddr),
+    #[error("Nothing on port {1} is reached while {0}, one of Architect's own services, does not resolve from here.")]
+    OwnServiceNotFound(String, u16),
     #[error("The host {host} was not found: {reason}")]
     NotFound { host: String, reason: String },
     #[error("The HTTP client could not be set up: {0}")]

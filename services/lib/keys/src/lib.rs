@@ -2,12 +2,16 @@
 //!
 //! It must never know where sealed values are kept or what they are for.
 
-use std::io::{self, Write};
-use std::path::Path;
+pub mod original;
+mod ring;
+
+use std::io;
 use std::sync::Arc;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use aws_lc_rs::{constant_time, hmac, rand};
+
+pub use ring::Keyring;
 
 const KEY_BYTES: usize = 32;
 
@@ -23,29 +27,26 @@ pub enum Error {
 
 #[derive(Clone)]
 pub struct MasterKey {
+    bytes: [u8; KEY_BYTES],
     cipher: Arc<RandomizedNonceKey>,
     fingerprint: String,
 }
 
 impl MasterKey {
-    pub fn from_hex(text: &str) -> Result<Self, Error> {
+    fn from_hex(text: &str) -> Result<Self, Error> {
         let mut bytes = [0; KEY_BYTES];
-        hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut bytes).map_err(|_| Error::Malformed)?;
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| Error::Malformed)?;
         let cipher = RandomizedNonceKey::new(&AES_256_GCM, &bytes).map_err(|_| Error::Malformed)?;
         let fingerprint = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"architect key fingerprint");
-        Ok(Self { cipher: Arc::new(cipher), fingerprint: hex::encode(fingerprint) })
+        Ok(Self { bytes, cipher: Arc::new(cipher), fingerprint: hex::encode(fingerprint) })
     }
 
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::from_hex(&std::fs::read_to_string(path)?)
+    fn generate() -> Self {
+        Self::from_hex(&random_hex::<KEY_BYTES>()).expect("it has the right length")
     }
 
-    /// When several processes start together, all end up with the key of the one that wrote first.
-    pub fn read_or_create(path: &Path) -> Result<Self, Error> {
-        match create_if_absent(path) {
-            Err(source) if source.kind() != io::ErrorKind::AlreadyExists => Err(source.into()),
-            _ => Self::read(path),
-        }
+    pub fn to_hex(&self) -> String {
+        hex::encode(self.bytes)
     }
 
     /// Identifies the key without revealing it.
@@ -63,7 +64,7 @@ impl MasterKey {
         [nonce.as_ref().as_slice(), &sealed].concat()
     }
 
-    pub fn open(&self, label: &str, sealed: &[u8]) -> Result<Vec<u8>, Error> {
+    fn open(&self, label: &str, sealed: &[u8]) -> Result<Vec<u8>, Error> {
         let (nonce, ciphertext) = sealed.split_first_chunk::<NONCE_LEN>().ok_or(Error::WrongKey)?;
         let mut buffer = ciphertext.to_vec();
         let value = self
@@ -72,19 +73,6 @@ impl MasterKey {
             .map_err(|_| Error::WrongKey)?;
         Ok(value.to_vec())
     }
-}
-
-fn create_if_absent(path: &Path) -> io::Result<()> {
-    if path.exists() {
-        return Ok(());
-    }
-    let folder = path.parent().unwrap_or(Path::new("."));
-    // A temporary file has mode 0600 from its creation.
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(random_hex::<KEY_BYTES>().as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    std::fs::File::open(folder)?.sync_all()
 }
 
 pub fn random_hex<const BYTES: usize>() -> String {

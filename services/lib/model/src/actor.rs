@@ -7,6 +7,7 @@ use crate::word_enum;
 
 word_enum! {
     Role {
+        Peer = "peer",
         Viewer = "viewer",
         Agent = "agent",
         Approver = "approver",

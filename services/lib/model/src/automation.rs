@@ -44,6 +44,8 @@ pub struct Job {
     pub checkpoint: Option<Checkpoint>,
     /// How often its gateway has vanished under it.
     pub interruptions: u32,
+    /// The trace that its run goes on with.
+    pub traceparent: Option<String>,
 }
 
 impl Job {
@@ -65,7 +67,13 @@ impl Job {
             request: None,
             checkpoint: None,
             interruptions: 0,
+            traceparent: None,
         }
+    }
+
+    /// Who takes turns with others in the queue, and has a limit in it.
+    pub fn caller(&self) -> &str {
+        self.source.as_deref().unwrap_or(&self.actor.name)
     }
 
     /// The record of this job before it has run.

@@ -22,6 +22,8 @@ pub enum ErrorCode {
     Forbidden,
     NotFound,
     Conflict,
+    /// Try again later.
+    TooMany,
     Unavailable,
     /// A test without real rights called a tool that holds some. Only that test's run ever sees this.
     #[serde(skip)]

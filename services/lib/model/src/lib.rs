@@ -5,6 +5,7 @@
 pub mod actor;
 pub mod automation;
 pub mod capability;
+pub mod consent;
 pub mod cron;
 pub mod definition;
 pub mod error;
@@ -20,6 +21,8 @@ pub mod redact;
 pub mod run;
 pub mod saved;
 pub mod schema;
+pub mod search;
+pub mod sharing;
 pub mod suggest;
 pub mod testing;
 pub mod text;

@@ -40,10 +40,20 @@ pub const STATE_VALUE_BYTES: usize = MIB;
 pub const STATE_BYTES_PER_TOOL: usize = 16 * MIB;
 
 pub const WEBHOOK_BODY_BYTES: usize = 8 * MIB;
+/// The background runs that one caller, schedule or webhook may have waiting.
+pub const QUEUED_RUNS: u32 = 10_000;
 /// Also the items of a pipeline's `forEach`.
 pub const BATCH_INPUTS: usize = 10_000;
 /// One memory entry, resource, prompt, pipeline, schedule or alias.
 pub const SAVED_BYTES: usize = 8 * MIB;
+
+/// An export, with the tools that it bundles.
+pub const EXPORT_BYTES: usize = 16 * MIB;
+pub const BUNDLED_TOOLS: usize = 200;
+/// The largest file that GitHub's contents API gives whole.
+pub const MARKETPLACE_ENTRY_BYTES: usize = MIB;
+/// All the entries of one marketplace.
+pub const MARKETPLACE_BYTES: usize = 256 * MIB;
 
 /// A limit as errors spell it.
 pub fn size_text(bytes: usize) -> String {

@@ -40,5 +40,5 @@ pub fn check_label(kind: &str, name: &str) -> Result<(), String> {
 
 /// Whether an environment variable configures Architect, and so is never shown to a tool.
 pub fn is_own_setting(variable: &str) -> bool {
-    variable.starts_with("ARCHITECT_") || variable == "DASHBOARD_SECRET"
+    variable.starts_with("ARCHITECT_") || variable.starts_with("DASHBOARD_SECRET")
 }

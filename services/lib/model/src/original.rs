@@ -39,3 +39,36 @@ pub fn capability_object(capability: &Capability) -> Value {
     }
     object.into()
 }
+
+/// The strings for a capability that the original stored. It has limits for each host, so there can be several.
+pub fn capability_strings(object: &Value) -> Result<Vec<String>, String> {
+    let unreadable = || format!("This is not a capability: {}.", crate::shorten(&object.to_string(), 200));
+    // A list that cannot be read must not become an empty one, which allows everything.
+    let words = |list: &Value| match list {
+        Value::Null => Ok(Vec::new()),
+        list => serde_json::from_value::<Vec<String>>(list.clone())
+            .ok()
+            .filter(|words| !words.iter().any(|word| word.trim().is_empty() || word.contains(',')))
+            .ok_or_else(unreadable),
+    };
+    let scoped = |kind: &str, list: &Value| Ok(vec![format!("{kind}:{}", words(list)?.join(","))]);
+    match object["type"].as_str() {
+        Some("net") => {
+            let (domains, mut groups) = (words(&object["domains"])?, Vec::<(String, Vec<&str>)>::new());
+            for domain in domains.iter().map(String::as_str).chain(domains.is_empty().then_some("")) {
+                let own = &object["endpoints"][domain];
+                let methods = words(own.get("methods").unwrap_or(&object["allowedMethods"]))?.join(",");
+                let limits = methods + own["pathPattern"].as_str().unwrap_or_default();
+                match groups.iter_mut().find(|(other, _)| *other == limits) {
+                    Some((_, domains)) => domains.push(domain),
+                    None => groups.push((limits, vec![domain])),
+                }
+            }
+            Ok(groups.iter().map(|(limits, domains)| format!("net:{}#{limits}", domains.join(","))).collect())
+        }
+        Some("fs") => scoped(&format!("fs:{}", object["mode"].as_str().unwrap_or("read")), &object["paths"]),
+        Some("child_process") => scoped("child_process", &object["commands"]),
+        Some("env") => scoped("env", &object["variables"]),
+        _ => object.as_str().or(object["capability"].as_str()).map(|text| vec![text.into()]).ok_or_else(unreadable),
+    }
+}

@@ -75,13 +75,14 @@ impl Retry {
 
     /// How long to wait after try number `attempt`, or `None` if that was the last or another could not help.
     pub fn pause_after(self, attempt: u32, failure: &Failure) -> Option<Duration> {
-        use FailureKind::{Cancelled, InvalidParams, NoRunner, Refused};
+        use FailureKind::{Cancelled, InvalidParams, Refused};
         let factor = match self.backoff {
             Backoff::Linear => attempt.into(),
             Backoff::Exponential => 2_u64.saturating_pow(attempt.saturating_sub(1)),
         };
-        let may_help =
-            attempt < self.max_attempts && !matches!(failure.kind, Cancelled | InvalidParams | NoRunner | Refused);
+        let may_help = attempt < self.max_attempts
+            && !failure.never_started()
+            && !matches!(failure.kind, Cancelled | InvalidParams | Refused);
         may_help.then(|| Duration::from_millis(self.initial_delay_ms.saturating_mul(factor).min(self.max_delay_ms)))
     }
 }

@@ -51,6 +51,7 @@ word_enum! {
         Cancelled = "cancelled",
         Unavailable = "unavailable",
         NoRunner = "no_runner",
+        Busy = "busy",
         Refused = "refused",
         OutcomeUnknown = "outcome_unknown",
     }
@@ -75,6 +76,11 @@ pub struct Location {
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), location: None }
+    }
+
+    /// No runner took the run, so none of its code ran.
+    pub fn never_started(&self) -> bool {
+        matches!(self.kind, FailureKind::NoRunner | FailureKind::Busy)
     }
 
     pub fn status(&self) -> RunStatus {

@@ -5,7 +5,7 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- Counters that move with every change, so that a replica can tell whether its copy in memory is current.
 CREATE TABLE revisions (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
-INSERT INTO revisions (name, value) VALUES ('tools', 0), ('secrets', 0), ('runs', 0);
+INSERT INTO revisions (name, value) VALUES ('tools', 0), ('secrets', 0), ('runs', 0), ('restores', 0);
 
 CREATE TABLE tools (
   name TEXT PRIMARY KEY,
@@ -135,6 +135,9 @@ CREATE TABLE runs (
   -- While a run is going, the last time that its gateway was heard from.
   updated_at BIGINT NOT NULL,
   cancel_requested BIGINT NOT NULL DEFAULT 0,
+    -- For a queued run: the gateway that has it, and whether that has let its code start.
+    claimed_by TEXT,
+    has_started BIGINT NOT NULL DEFAULT 0,
   preview TEXT NOT NULL,
   failure TEXT,
   activity TEXT NOT NULL,
@@ -148,8 +151,10 @@ CREATE INDEX runs_by_source ON runs (source, id) WHERE source IS NOT NULL;
 CREATE INDEX runs_not_succeeded ON runs (status, id) WHERE status <> 'succeeded';
 
 -- What a background run is to do, under the id of that run.
-CREATE TABLE jobs (id TEXT PRIMARY KEY, source TEXT, body TEXT NOT NULL);
-CREATE INDEX jobs_by_source ON jobs (source);
+-- Jobs are taken by turn. Each caller's turns count on from the front of the queue, so callers alternate.
+CREATE TABLE jobs (id TEXT PRIMARY KEY, caller TEXT NOT NULL, turn BIGINT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX jobs_by_caller ON jobs (caller, turn);
+CREATE INDEX jobs_by_turn ON jobs (turn, id);
 
 CREATE TABLE entries (
   kind TEXT NOT NULL,

@@ -1,8 +1,10 @@
 //! One table for everything that is small and kept by name: schedules, memory, cached results and their like.
 
 use architect_model::automation::{Continuous, Schedule, Webhook};
+use architect_model::consent::Consent;
 use architect_model::pipeline::Pipeline;
 use architect_model::saved::{Alias, Memory, Persona, Prompt, Resource};
+use architect_model::sharing::{Listing, Origin, Peer, TrustedSigner};
 use architect_model::time::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -30,16 +32,22 @@ stored! {
     AnomalyMarks = "anomaly_marks",
     CachedResult = "cached_result",
     Chore = "chore",
+    Consent = "request",
     Continuous = "continuous",
     Delivery = "delivery",
+    LocalEntry = "marketplace_entry",
     Memory = "memory",
+    Origin = "origin",
+    Peer = "peer",
     Persona = "persona",
     Pipeline = "pipeline",
     PipelineState = "pipeline_state",
     Prompt = "prompt",
     Resource = "resource",
     Schedule = "schedule",
+    Sealed = "sealed",
     StoredWebhook = "webhook",
+    TrustedSigner = "signer",
 }
 
 /// Grouped by tool, and named by the hash of the version and the input.
@@ -66,6 +74,31 @@ pub struct StoredWebhook {
     pub webhook: Webhook,
     /// Its own secret, sealed under its id.
     pub sealed_secret: Option<Vec<u8>>,
+}
+
+impl StoredWebhook {
+    pub fn key(&self) -> Key<'_> {
+        Key { group: self.webhook.method.as_str(), name: &self.webhook.path }
+    }
+}
+
+/// A credential of Architect's own, which no tool can ask for.
+#[derive(Serialize, Deserialize)]
+pub struct Sealed {
+    pub label: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Sealed {
+    pub fn key(&self) -> Key<'_> {
+        Key::named(&self.label)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LocalEntry {
+    pub listing: Listing,
+    pub entry: Value,
 }
 
 /// Ids of runs.
@@ -106,6 +139,11 @@ impl Queries {
     pub async fn find_entry<T: Stored>(&mut self, key: Key<'_>) -> Result<Option<T>> {
         let sql = "SELECT body FROM entries WHERE kind = $1 AND group_name = $2 AND name = $3 AND (expires_at IS NULL OR expires_at > $4)";
         self.optional(sql, args![T::KIND, key.group, key.name, Timestamp::now()], |row| row.json("body")).await
+    }
+
+    pub async fn find_timed<T: Stored>(&mut self, name: &str) -> Result<Option<Timed<T>>> {
+        let sql = "SELECT body, due_at FROM entries WHERE kind = $1 AND group_name = '' AND name = $2";
+        Ok(self.optional(sql, args![T::KIND, name], read_listed).await?.flatten())
     }
 
     /// In order of group and name.

@@ -8,10 +8,12 @@ mod sql;
 pub mod approvals;
 pub mod audit;
 pub mod bundles;
+pub mod copy;
 pub mod credentials;
 pub mod entries;
 mod jobs;
 mod open;
+pub mod original;
 pub mod runs;
 pub mod secrets;
 pub mod state;
@@ -50,14 +52,19 @@ pub enum Revision {
     /// Secrets and MCP servers: all that the redactor is built from.
     Secrets,
     Runs,
+    /// A restore is the one thing that changes stored versions.
+    Restores,
 }
 
 impl Revision {
+    const ALL: [Self; 4] = [Self::Tools, Self::Secrets, Self::Runs, Self::Restores];
+
     fn name(self) -> &'static str {
         match self {
             Self::Tools => "tools",
             Self::Secrets => "secrets",
             Self::Runs => "runs",
+            Self::Restores => "restores",
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::pool::PoolOptions;
@@ -70,6 +70,42 @@ impl Store {
             Pools::Sqlite { writer, .. } => Target::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?),
             Pools::Postgres(pool) => Target::PostgresTransaction(pool.begin().await?),
         }))
+    }
+
+    /// For queries that must all see the database as it was at one moment.
+    pub async fn snapshot(&self) -> Result<Queries> {
+        Ok(Queries(match &self.0 {
+            Pools::Sqlite { readers, .. } => Target::SqliteTransaction(readers.begin().await?),
+            Pools::Postgres(pool) => {
+                Target::PostgresTransaction(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+            }
+        }))
+    }
+
+    /// Starts a transaction during which nobody else writes to `tables`, as is always so on SQLite.
+    pub(crate) async fn begin_alone(&self, tables: &[String]) -> Result<Queries> {
+        let started = Instant::now();
+        loop {
+            let mut queries = self.begin().await?;
+            let Pools::Postgres(_) = self.0 else { return Ok(queries) };
+            // Waiting for one table while holding another could deadlock.
+            match queries
+                .execute(AssertSqlSafe(format!("LOCK TABLE {} IN EXCLUSIVE MODE NOWAIT", tables.join(","))), &[])
+                .await
+            {
+                Err(_) if started.elapsed() < PATIENCE => drop(queries),
+                locked => return locked.map(|_| queries),
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    /// Leaves all of a SQLite database in its one file.
+    pub(crate) async fn close(self) {
+        if let Pools::Sqlite { readers, writer } = self.0 {
+            readers.close().await;
+            writer.close().await;
+        }
     }
 
     pub fn kind(&self) -> &'static str {

@@ -147,9 +147,8 @@ impl Queries {
     }
 
     /// Closes the runs whose gateway has been silent since `silent_since`, and counts them.
-    pub async fn close_abandoned_runs(&mut self, silent_since: Timestamp) -> Result<u64> {
-        let failure =
-            Failure::new(FailureKind::OutcomeUnknown, "Outcome unknown: the server stopped while this run was going.");
+    pub async fn close_abandoned_runs(&mut self, silent_since: Timestamp, why: &str) -> Result<u64> {
+        let failure = Failure::new(FailureKind::OutcomeUnknown, format!("Outcome unknown: {why}."));
         let sql = "UPDATE runs SET status = $2, preview = $3, failure = $4
                    WHERE status <> 'succeeded' AND status = 'running' AND updated_at < $1";
         self.execute(sql, args![silent_since, failure.status().as_str(), &failure.message, &json(&failure)]).await

@@ -36,6 +36,10 @@ pub fn secret_label(name: &str) -> String {
     format!("secret:{name}")
 }
 
+pub fn mcp_server_label(name: &str) -> String {
+    format!("mcp:{name}")
+}
+
 fn read_secret(row: Row) -> Result<SecretRow> {
     Ok(SecretRow {
         name: row.get("name")?,
@@ -60,6 +64,10 @@ impl Queries {
         let sql = "INSERT INTO secrets (name, sealed, entered_by, by_person, created_at, updated_at) VALUES ($1, $2, $3, $4, $5, $5)
                    ON CONFLICT (name) DO UPDATE SET sealed = $2, entered_by = $3, by_person = $4, updated_at = $5";
         self.execute(sql, args![name, sealed, &actor.name, actor.is_person(), Timestamp::now()]).await.map(drop)
+    }
+
+    pub async fn reseal_secret(&mut self, name: &str, sealed: &[u8]) -> Result<()> {
+        self.execute("UPDATE secrets SET sealed = $2 WHERE name = $1", args![name, sealed]).await.map(drop)
     }
 
     pub async fn delete_secret(&mut self, name: &str) -> Result<bool> {

@@ -3,11 +3,13 @@
 use std::str::FromStr;
 
 use architect_model::time::Timestamp;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Decode, PgPool, Postgres, Row as _, SqlSafeStr, Sqlite, SqlitePool, Transaction, Type};
+use sqlx::{Column, Decode, PgPool, Postgres, Row as _, SqlSafeStr, Sqlite, SqlitePool, Transaction, Type};
 
 use crate::{Error, Result};
 
@@ -117,6 +119,17 @@ impl Queries {
         self.optional(sql, args, Ok).await?.ok_or(sqlx::Error::RowNotFound.into())
     }
 
+    /// For more rows than should be in memory at once.
+    pub(crate) fn stream(&mut self, sql: String) -> BoxStream<'_, sqlx::Result<Row>> {
+        let sql = sqlx::AssertSqlSafe(sql);
+        match &mut self.0 {
+            Target::Sqlite(pool) => sqlx::query(sql).fetch(&*pool).map_ok(Row::Sqlite).boxed(),
+            Target::SqliteTransaction(open) => sqlx::query(sql).fetch(&mut **open).map_ok(Row::Sqlite).boxed(),
+            Target::Postgres(pool) => sqlx::query(sql).fetch(&*pool).map_ok(Row::Postgres).boxed(),
+            Target::PostgresTransaction(open) => sqlx::query(sql).fetch(&mut **open).map_ok(Row::Postgres).boxed(),
+        }
+    }
+
     async fn rows(&mut self, sql: sqlx::SqlStr, args: &[Arg<'_>]) -> sqlx::Result<Vec<Row>> {
         run!(self, sql, args, fetch_all, |rows| rows.into_iter().map(Row::Sqlite).collect(), |rows| rows
             .into_iter()
@@ -130,7 +143,30 @@ pub(crate) enum Row {
     Postgres(PgRow),
 }
 
+/// A value of a column whose type is not known beforehand.
+pub(crate) enum Cell {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
 impl Row {
+    pub fn cells(&self) -> Result<Vec<(&str, Cell)>> {
+        let columns: Vec<_> = match self {
+            Self::Sqlite(row) => row.columns().iter().map(Column::name).collect(),
+            Self::Postgres(row) => row.columns().iter().map(Column::name).collect(),
+        };
+        let cell = |column| {
+            let text = self.get::<Option<String>>(column).map(|text| text.map_or(Cell::Null, Cell::Text));
+            text.or_else(|_| self.get(column).map(Cell::Integer))
+                .or_else(|_| self.get(column).map(Cell::Bytes))
+                .or_else(|_| self.get(column).map(Cell::Real))
+        };
+        columns.into_iter().map(|column| Ok((column, cell(column)?))).collect()
+    }
+
     pub fn get<T>(&self, column: &str) -> Result<T>
     where
         T: for<'r> Decode<'r, Sqlite> + Type<Sqlite> + for<'r> Decode<'r, Postgres> + Type<Postgres>,

@@ -1,5 +1,6 @@
 //! Tools, their immutable versions, and the pointer to the version that runs.
 
+use architect_model::sharing::Origin;
 use architect_model::time::Timestamp;
 use architect_model::version::ToolVersion;
 use serde::Serialize;
@@ -24,6 +25,7 @@ pub struct ToolRow {
     pub updated_at: Timestamp,
     /// Read in the same query, so that a call needs no other.
     pub secrets_revision: i64,
+    pub restores: i64,
 }
 
 #[derive(Debug, Clone)]
@@ -39,6 +41,7 @@ macro_rules! select_tools {
     ($rest:literal) => {
         concat!(
             "SELECT t.*, (SELECT value FROM revisions WHERE name = 'secrets') AS secrets_revision,
+                (SELECT value FROM revisions WHERE name = 'restores') AS restores,
                (SELECT COUNT(*) FROM tool_versions v JOIN approvals a ON a.tool_name = v.tool_name AND a.digest = v.digest
                  WHERE v.tool_name = t.name AND v.version = t.latest_version) AS latest_is_approved,
                (SELECT COUNT(*) FROM tool_versions v JOIN approvals a ON a.tool_name = v.tool_name AND a.digest = v.digest
@@ -63,6 +66,7 @@ fn read_tool(row: Row) -> Result<ToolRow> {
         created_at: row.time("created_at").unwrap_or_default(),
         updated_at: row.time("updated_at").unwrap_or_default(),
         secrets_revision: row.get("secrets_revision")?,
+        restores: row.get("restores")?,
     })
 }
 
@@ -185,6 +189,7 @@ impl Queries {
         self.execute("DELETE FROM rate_limited_calls WHERE tool_name = $1", args![name]).await?;
         self.delete_entries::<CachedResult>(Some(name), None).await?;
         self.delete_entry::<AnomalyMarks>(Key::named(name)).await?;
+        self.delete_entry::<Origin>(Key::named(name)).await?;
         Ok(self.execute("DELETE FROM tools WHERE name = $1", args![name]).await? == 1)
     }
 

@@ -256,7 +256,7 @@ impl<'a> Broker<'a> {
     }
 
     async fn ask_gateway(&self, ask: Ask) -> Result<Answer> {
-        let callback = Callback { run_id: self.run.id.clone(), ask };
+        let callback = Callback { run_id: self.run.id.clone(), runner: self.runner.replica.clone(), ask };
         let reply = self.runner.bus.request(Some(&self.run.gateway), &callback, self.timeout()).await;
         let json: Box<str> =
             reply.map_err(|error| Refusal::failed(format!("The gateway did not answer: {error}.")))??.into();

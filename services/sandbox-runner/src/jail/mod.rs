@@ -18,7 +18,7 @@ use tokio::io::{AsyncReadExt, Interest};
 use tokio::net::UnixStream;
 
 pub use diagnose::explain_failure;
-pub use supply::Supply;
+pub use supply::{JailHealth, Supply};
 
 use crate::Options;
 

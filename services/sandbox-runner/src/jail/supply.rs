@@ -27,6 +27,15 @@ pub struct Supply {
     supplier: JoinHandle<()>,
 }
 
+#[derive(Clone)]
+pub struct JailHealth(watch::Receiver<Health>);
+
+impl JailHealth {
+    pub fn works(&self) -> bool {
+        matches!(*self.0.borrow(), Some(Ok(_)))
+    }
+}
+
 impl Drop for Supply {
     fn drop(&mut self) {
         self.supplier.abort();
@@ -37,6 +46,10 @@ impl Supply {
     pub fn start(options: Options) -> Self {
         let ((sender, spares), (report, health)) = (mpsc::channel(SPARES), watch::channel(None));
         Self { spares: Mutex::new(spares), health, supplier: tokio::spawn(supply(options, sender, report)) }
+    }
+
+    pub fn watch_health(&self) -> JailHealth {
+        JailHealth(self.health.clone())
     }
 
     pub async fn health(&self) -> Result<String, String> {

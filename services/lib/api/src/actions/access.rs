@@ -8,7 +8,7 @@ use super::Done;
 actions! {
     /// Make a bearer token. It is shown once, and only its hash is kept.
     create_token in None for Admin: CreateToken {
-        /// viewer reads; agent also builds and runs tools; approver also approves; admin also manages access.
+        /// peer reads the local marketplace and nothing else; viewer reads; agent also builds and runs tools; approver also approves; admin also manages access.
         role: Role,
         /// What the audit log calls its holder. Default: the role and a random suffix.
         name: Option<String>,

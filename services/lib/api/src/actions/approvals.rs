@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Done;
+use super::sharing::Signer;
 use super::tools::{FieldChange, TestReport, ToolChange, ToolStatus};
 
 /// Clients give up on a call at about a minute.
@@ -125,6 +126,14 @@ outputs! {
         /// Set if this very version was rejected.
         rejection: Option<Rejection>,
         last_approved: Option<LastApproved>,
+        /// Set if this version was imported.
+        origin: Option<ReviewedOrigin>,
+    }
+
+    ReviewedOrigin {
+        /// Absent for a file.
+        marketplace: Option<String>,
+        signer: Signer,
     }
 
     ReviewedCapability {

@@ -66,6 +66,11 @@ actions! {
         id: String,
     } -> Done;
 
+    /// Show a schedule, with its next and last runs.
+    get_schedule in None for Viewer: GetSchedule {
+        id: String,
+    } -> ScheduleInfo;
+
     /// List schedules, with their next and last runs.
     list_schedules in Automate for Viewer: ListSchedules {
         /// Default 100

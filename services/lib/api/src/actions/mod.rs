@@ -4,10 +4,12 @@ pub mod access;
 pub mod approvals;
 pub mod automation;
 pub mod composition;
+pub mod consent;
 pub mod find;
 pub mod runs;
 pub mod saved;
 pub mod secrets;
+pub mod sharing;
 pub mod status;
 pub mod tools;
 pub mod upkeep;
@@ -25,6 +27,8 @@ pub(crate) const TABLES: &[&[&ActionSpec]] = &[
     saved::TABLE,
     status::TABLE,
     upkeep::TABLE,
+    sharing::TABLE,
+    consent::TABLE,
     access::TABLE,
 ];
 

@@ -25,7 +25,7 @@ actions! {
     /// Show how many npm bundles are stored.
     knowledge_cache_stats in Admin for Viewer: KnowledgeCacheStats {} -> BundleUse;
 
-    /// Drop the npm bundles that no tool version uses.
+    /// Drop the npm bundles that no tool version uses, and the copies of marketplaces.
     clear_knowledge_cache in Admin for Agent: ClearKnowledgeCache {} -> Cleared;
 
     /// List tools whose recent runs are slower, or fail more, than those before.
@@ -76,6 +76,8 @@ outputs! {
         bundles: usize,
         bytes: i64,
         unused_bundles: usize,
+        /// Absent if the marketplace service is not running.
+        marketplace_entries: Option<usize>,
     }
 
     /// A stretch of a tool's runs.

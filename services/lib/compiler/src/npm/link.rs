@@ -13,7 +13,7 @@ use oxc_resolver::{FileSystem, ResolveError, ResolveOptions, ResolverGeneric};
 
 use super::Linked;
 use super::files::Files;
-use super::registry::{Registry, Release, satisfies};
+use super::registry::{Registry, Release, highest_in, satisfies};
 use crate::edits::{Edits, quoted};
 use crate::specifier::{Specifier, is_package_name};
 use crate::survey::{Import, Survey};
@@ -47,6 +47,8 @@ struct Edge {
 
 struct Linker {
     registry: Registry,
+    /// The `name@version` of the packages that an export was made with.
+    preferred: Vec<String>,
     files: Files,
     /// For `require`, then for `import`. Trying them in this order for every import keeps one copy of each package.
     resolvers: [ResolverGeneric<Files>; 2],
@@ -57,7 +59,7 @@ struct Linker {
     bytes: usize,
 }
 
-pub async fn link(specifiers: &[String]) -> Result<Linked, String> {
+pub async fn link(specifiers: &[String], preferred: Vec<String>) -> Result<Linked, String> {
     let files = Files::default();
     let resolvers = ["require", "import"].map(|kind| {
         // A tool has fetch and no sockets, which is what packages' builds for workers and browsers expect.
@@ -78,6 +80,7 @@ pub async fn link(specifiers: &[String]) -> Result<Linked, String> {
         .collect();
     let mut linker = Linker {
         registry: Registry::new()?,
+        preferred,
         files,
         resolvers,
         installed: Vec::new(),
@@ -197,7 +200,8 @@ impl Linker {
         if self.installed.len() >= MAX_PACKAGES {
             return Err(format!("These imports need more than the limit of {MAX_PACKAGES} packages."));
         }
-        let release = self.registry.pick(name, range).await?;
+        let versions = self.preferred.iter().filter_map(|package| package.strip_prefix(name)?.strip_prefix('@'));
+        let release = self.registry.pick(name, highest_in(range, versions).unwrap_or(range)).await?;
         let (tarball, integrity) = self.registry.download(name, &release).await?;
         let root = PathBuf::from(format!("/{}", self.installed.len()));
         self.files

@@ -28,9 +28,12 @@ pub struct Linked {
     pub packages: Vec<Package>,
 }
 
-pub async fn bundle(architect: &Path, specifiers: &[String]) -> Result<Linked, String> {
+pub async fn bundle(architect: &Path, specifiers: &[String], preferred: &[Package]) -> Result<Linked, String> {
     let mut command = tokio::process::Command::new(architect);
-    command.args([SUBCOMMAND, "--"]).args(specifiers).stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .arg(SUBCOMMAND)
+        .args(preferred.iter().map(|package| format!("--prefer={}@{}", package.name, package.version)));
+    command.arg("--").args(specifiers).stdin(Stdio::null()).kill_on_drop(true);
     let output = tokio::time::timeout(PATIENCE, command.output()).await;
     let output = output
         .map_err(|_| format!("The npm packages were not fetched within {} seconds. Try again.", PATIENCE.as_secs()))?;
@@ -39,10 +42,11 @@ pub async fn bundle(architect: &Path, specifiers: &[String]) -> Result<Linked, S
         .unwrap_or_else(|_| Err(format!("These packages could not be processed ({}).", output.status)))
 }
 
-pub fn bundle_to_stdout(specifiers: Vec<String>) -> std::io::Result<()> {
+/// `preferred` are `name@version`.
+pub fn bundle_to_stdout(specifiers: Vec<String>, preferred: Vec<String>) -> std::io::Result<()> {
     let work = move || {
         let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let linked = executor.block_on(link::link(&specifiers));
+        let linked = executor.block_on(link::link(&specifiers, preferred));
         Ok(serde_json::to_writer(std::io::BufWriter::new(std::io::stdout().lock()), &linked)?)
     };
     std::thread::Builder::new()

@@ -59,6 +59,13 @@ pub fn satisfies(version: &str, range: &str) -> bool {
     Version::parse(version).ok().zip(Range::parse(range).ok()).is_some_and(|(version, range)| range.satisfies(&version))
 }
 
+/// A tag, such as `latest`, may have stood for any version.
+pub fn highest_in<'a>(range: &str, versions: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    versions
+        .filter(|version| Range::parse(range).is_err() || satisfies(version, range))
+        .max_by_key(|version| Version::parse(version).ok())
+}
+
 /// The user's `.npmrc`, overridden by `npm_config_*` variables.
 fn read_settings() -> HashMap<String, String> {
     let variables: HashMap<_, _> =

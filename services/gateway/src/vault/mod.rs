@@ -1,33 +1,25 @@
 //! The stored secrets in the clear, and the redactor that is built from them.
 
+mod sealing;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use architect_api::Result;
-use architect_keys::MasterKey;
+use architect_api::{Error, Result};
+use architect_keys::Keyring;
 use architect_model::mcp_server::McpServer;
 use architect_model::redact::Redactor;
-use architect_store::entries::StoredWebhook;
-use architect_store::secrets::secret_label;
+use architect_store::entries::{Key, Sealed};
+use architect_store::secrets::{mcp_server_label, secret_label};
 use architect_store::{Revision, Store};
 use tokio::sync::Mutex;
 use url::Url;
 
-/// Says which key sealed the stored values, so that starting with another is refused.
-pub const KEY_FINGERPRINT_SETTING: &str = "master_key_fingerprint";
-
-pub async fn has_sealed_values(store: &Store) -> architect_store::Result<bool> {
-    let mut queries = store.read();
-    let has_webhook_secrets =
-        queries.list_entries::<StoredWebhook>(None).await?.iter().any(|stored| stored.sealed_secret.is_some());
-    Ok(has_webhook_secrets
-        || !queries.list_secrets().await?.is_empty()
-        || !queries.list_mcp_servers().await?.is_empty())
-}
+pub use sealing::{adopt_keys, has_sealed_values, key_in_use, reseal_all};
 
 pub struct Vault {
     store: Store,
-    key: MasterKey,
+    pub keys: Keyring,
     contents: Mutex<Arc<Contents>>,
 }
 
@@ -39,25 +31,19 @@ pub struct Contents {
     pub redactor: Redactor,
 }
 
-fn mcp_server_label(name: &str) -> String {
-    format!("mcp:{name}")
-}
-
 impl Vault {
-    pub fn new(store: Store, key: MasterKey) -> Self {
-        Self { store, key, contents: Mutex::default() }
+    pub fn new(store: Store, keys: Keyring) -> Self {
+        Self { store, keys, contents: Mutex::default() }
     }
 
-    pub fn seal(&self, label: &str, value: &str) -> Vec<u8> {
-        self.key.seal(label, value.as_bytes())
-    }
-
-    pub fn seal_secret(&self, name: &str, value: &str) -> Vec<u8> {
-        self.seal(&secret_label(name), value)
-    }
-
-    pub fn seal_mcp_server(&self, name: &str, server: &McpServer) -> Vec<u8> {
-        self.key.seal(&mcp_server_label(name), serde_json::json!(server).to_string().as_bytes())
+    /// A credential of Architect's own.
+    pub async fn open_own(&self, label: &str) -> Result<Option<String>> {
+        let Some(Sealed { bytes, .. }) = self.store.read().find_entry(Key::named(label)).await? else {
+            return Ok(None);
+        };
+        String::from_utf8(self.keys.open(label, &bytes).map_err(Error::unavailable)?)
+            .map(Some)
+            .map_err(Error::unavailable)
     }
 
     pub async fn current(&self) -> Result<Arc<Contents>> {
@@ -82,7 +68,7 @@ impl Vault {
 
     async fn load(&self, revision: i64) -> Result<Contents> {
         let open = |label: String, sealed: &[u8]| {
-            self.key.open(&label, sealed).inspect_err(|error| tracing::error!("{label}: {error}")).ok()
+            self.keys.open(&label, sealed).inspect_err(|error| tracing::error!("{label}: {error}")).ok()
         };
         let secrets = self.store.read().list_secrets().await?.into_iter().filter_map(|row| {
             let value = String::from_utf8(open(secret_label(&row.name), &row.sealed)?).ok()?;
