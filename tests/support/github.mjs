@@ -33,7 +33,8 @@ export const FAULTS = {
     failure(429, "You have exceeded a secondary rate limit. Please wait a few minutes before you try again.", {
       headers: { "retry-after": 120 },
     }),
-  lostConnection: () => ({ hangUp: true }),
+  lostConnection: () => ({ instead: (response) => response.destroy() }),
+  silence: () => ({ instead: () => {} }),
 };
 
 class Repository {
@@ -345,7 +346,7 @@ class GitHub {
       const injected = this.#faults.find(({ pattern, times }) => times > 0 && pattern.test(call.line));
       if (!injected || injected.afterActing) reply = this.#act(route, route.match(request.method, path), request, call);
       if (injected) [reply, injected.times] = [injected.fault(), injected.times - 1];
-      if (reply.hangUp) return response.destroy();
+      if (reply.instead) return reply.instead(response);
       route.checkReply(reply.status ?? 200, reply.json);
     } catch (error) {
       this.violations.push(`${call.line}: ${error.message}`);
