@@ -15,6 +15,8 @@ import {
   signIn,
   submitDialog,
 } from "./support/browser.mjs";
+import { startIdentityProvider } from "./support/identity-provider.mjs";
+import { eventually } from "./support/system.mjs";
 
 const DASHBOARD_SECRET = "a-long-enough-dashboard-secret";
 let app;
@@ -62,6 +64,81 @@ test("a wrong token is refused, and DASHBOARD_SECRET signs in to the page that w
   await page.reload();
   await heading(page, "Secrets");
   assert.ok(!(await page.evaluate(() => JSON.stringify(localStorage))).includes(DASHBOARD_SECRET));
+});
+
+test("single sign-on leads back to the page that was asked for, and its failures are put in words", async (t) => {
+  const team = await App.create();
+  t.after(() => team.stop());
+  const client = {
+    client_id: "architect",
+    token_endpoint_auth_method: "none",
+    redirect_uris: [`${team.url}/oidc/callback`],
+  };
+  const provider = await startIdentityProvider(team, { accounts: { member: {}, outsider: {} }, clients: [client] });
+  await team.serve(undefined, {
+    ARCHITECT_PUBLIC_URL: team.url,
+    ARCHITECT_OIDC_ISSUER: provider.issuer,
+    ARCHITECT_OIDC_CLIENT_ID: client.client_id,
+    ARCHITECT_OIDC_ROLES: "viewer=sub:member",
+  });
+  // Not newPage, which allows no other origin.
+  const page = await app.browser.newPage({ baseURL: team.url });
+  async function signInAs(account) {
+    await page.context().clearCookies();
+    await link(page, "Use single sign-on").click();
+    await link(page, account).click();
+  }
+  await page.goto("/runs");
+  await signInAs("outsider");
+  await sees(page.getByRole("alert"), "Your account has no role");
+  await signInAs("member");
+  await heading(page, "Runs");
+  await sees(page, "oidc:member");
+
+  for (const [word, text] of [
+    ["refused", "refused the sign-in"],
+    ["expired", "more than ten minutes"],
+    ["provider", "could not be reached"],
+  ]) {
+    await page.goto(`/sign-in?error=${word}`);
+    await sees(page.getByRole("alert"), text);
+  }
+  await page.goto("/sign-in?error=Call+this+number");
+  await link(page, "Use single sign-on").waitFor();
+  assert.equal(await page.getByRole("alert").count(), 0);
+  await page.close();
+});
+
+test("too many failed sign-ins are explained, and without a provider no single sign-on is offered", async (t) => {
+  const guarded = await App.create();
+  await guarded.serve();
+  const page = await newPage({ url: guarded.url, browser: app.browser }, t, { refusals: [401, 429] });
+  t.after(() => guarded.stop());
+  await page.goto("/");
+  await page.getByLabel("Or use a token").fill("wrong");
+  // The count starts again each minute, which a slow machine may reach.
+  await eventually(async () => {
+    await Promise.all(Array.from({ length: 20 }, () => guarded.post("wrong", "list_tools")));
+    const [reply] = await Promise.all([page.waitForResponse("/sign-in"), button(page, "Sign in").click()]);
+    assert.equal(reply.status(), 429);
+  });
+  await sees(page.getByRole("alert"), "A valid access token or a new link still works");
+  assert.equal(await link(page, "Use single sign-on").count(), 0);
+  await signIn(page, await guarded.token("viewer"));
+});
+
+test("a peer's token, made on the page, reads the local marketplace and cannot sign in", async (t) => {
+  const admin = await openPage(app, t, "/tokens", { refusals: [403] });
+  await button(admin, "Make a token").click();
+  await admin.getByLabel("Role").selectOption("peer");
+  await button(admin, "Make it").click();
+  const token = await admin.getByRole("status").locator("code").textContent();
+  const reply = await fetch(`${app.url}/api/marketplace`, { headers: { authorization: `Bearer ${token}` } });
+  assert.deepEqual(await reply.json(), []);
+  await button(admin, "Sign out").click();
+  await admin.getByLabel("Or use a token").fill(token);
+  await button(admin, "Sign in").click();
+  await sees(admin.getByRole("alert"), "A peer's token only reads");
 });
 
 test("a token made on the page signs in, and revoking it ends that session", async (t) => {

@@ -109,7 +109,7 @@ before(async () => {
     personas: ["/saved/personas", MARKUP, "Answers customers"],
     aliases: ["/saved/aliases", MARKUP, "greet"],
   };
-  page = await openPage(app, { after: (close) => (closePage = close) }, "/tools", { locale: "en-GB" });
+  page = await openPage(app, { after: (close) => (closePage = close) }, "/tools", { locale: "en-GB", refusals: [404] });
 });
 after(async () => {
   try {
@@ -137,7 +137,7 @@ function overflows() {
   );
 }
 
-test("each page keeps markup as text, satisfies axe and fits a phone", async () => {
+test("each page keeps markup as text, satisfies axe in both themes and fits a phone", async () => {
   const findings = [];
   for (const [name, [path, text, entry]] of Object.entries(views)) {
     await goTo(page, path);
@@ -147,9 +147,13 @@ test("each page keeps markup as text, satisfies axe and fits a phone", async () 
     assert.equal(await page.locator("main :is(img, b)").count(), 0, name);
     for (const [look, viewport, inspect] of [
       ["phone", PHONE, overflows],
+      ["dark", DESKTOP, seriousViolations],
       ["light", DESKTOP, seriousViolations],
     ]) {
+      const colorScheme = look === "dark" ? "dark" : "light";
       await page.setViewportSize(viewport);
+      await page.emulateMedia({ colorScheme });
+      await page.locator(`:root[data-theme=${colorScheme}]`).waitFor();
       if (process.env.SCREENSHOT_DIR)
         await page.screenshot({ path: join(process.env.SCREENSHOT_DIR, `${name}-${look}.png`), fullPage: true });
       findings.push(...(await inspect()).map((finding) => `${name}: ${finding}`));
@@ -174,6 +178,9 @@ test("a person pauses, resumes, edits, runs and deletes a schedule", async () =>
   await submitDialog(page, "Delete this schedule");
   await link(page, "digest").waitFor();
   assert.ok((await app.human("list_schedules")).schedules.every((each) => each.id !== id));
+  await goTo(page, `/schedules/${id}`);
+  await sees(page, "There is no such schedule");
+  await sees(card(page, "History"), '{"n":41}');
 });
 
 test("a delivery shows in its webhook's history, and its run leads back there", async () => {

@@ -6,6 +6,8 @@ import { after, before, test } from "node:test";
 import axe from "axe-core";
 import { App } from "./support/app.mjs";
 import { button, DESKTOP, link, newPage, openPage, PHONE, sees, serveDashboard } from "./support/browser.mjs";
+import { entryFiles, makeEntry, makeExport, newSigner } from "./support/exports.mjs";
+import { startGitHub } from "./support/github.mjs";
 import { loopbackServer } from "./support/system.mjs";
 
 const releaseNotes = (ending) => `const token = await secrets.handle("GITHUB_TOKEN");
@@ -106,24 +108,72 @@ return { day: params.day, euros: await callTool("sum_orders", { orders }) };`,
   return { failed, nested: await agent.lastRun("sales_report") };
 }
 
+/** Gives the address of a request to publish. */
+async function addSharing(repository) {
+  const [known, stranger] = [newSigner(), newSigner()];
+  const slugify = { name: "slugify", description: "Make a title fit for a URL", category: "utility" };
+  const offer = (...exports) => repository.commit(entryFiles(...exports.map((file) => makeEntry(file, figures))));
+  const figures = {
+    failureReports: 2,
+    usageStats: { totalCalls: 1200, successfulCalls: 1194, failedCalls: 6, averageDurationMs: 48 },
+  };
+  const latestRelease = {
+    name: "latest_release",
+    description: "Get the tag of a repository's latest release",
+    category: "integration",
+    tags: ["github", "releases"],
+    code: releaseNotes("return { tag };"),
+    capabilities: ["net:api.github.com#GET/repos/**", "secret:GITHUB_TOKEN@api.github.com"],
+  };
+  const update = {
+    ...latestRelease,
+    version: 2,
+    dependencies: ["slugify"],
+    tests: [{ name: "unknown repository", input: { repo: "a/b" }, expectError: "404" }],
+    packages: [{ name: "semver", version: "7.6.0", integrity: `sha512-${"Qk3v".repeat(21)}Aw==` }],
+  };
+  offer(makeExport(latestRelease, known), makeExport(slugify, known), makeExport({ name: "word_count" }));
+  await app.human("trust_signer", { fingerprint: known.fingerprint, name: "Platform team" });
+  for (const id of ["latest_release", "slugify"]) await app.human("marketplace_install", { id });
+  offer(makeExport(update, stranger, [slugify]));
+  // Nothing listens there, so browsing has a warning to show.
+  await app.human("add_marketplace_peer", { url: app.env.npm_config_registry, label: "Staging" });
+  await app.human("marketplace_browse", { refresh: true });
+  await app.human("marketplace_export", { name: "release_notes", author: "tester" });
+  return (await app.agent.act("share", "marketplace_publish", { name: "paste_file", author: "tester" })).url;
+}
+
 let app;
 /** For each view: its path, text that shows it has loaded, and perhaps a button that opens it. */
 let views;
 
 before(async () => {
-  await serveDashboard((app = await App.create()), "claude-code");
+  app = await App.create();
+  const repository = (await startGitHub(app)).addRepository("team/tools");
+  app.env.ARCHITECT_MARKETPLACES = repository.url;
+  await serveDashboard(app, "claude-code");
   app.adminToken = app.reviewerToken = app.token("admin", "reviewer");
-  for (const name of ["GITHUB_TOKEN", "SLACK_TOKEN"])
+  for (const name of ["GITHUB_TOKEN", "SLACK_TOKEN", repository.github.secretName])
     await app.human("set_secret", { name, value: `value-of-${name}` });
   await app.human("add_mcp_server", { name: "wiki", url: `${app.env.npm_config_registry}/mcp` });
   await addRequests(app.agent);
   const { failed, nested } = await addRuns(app.agent);
+  const requestUrl = await addSharing(repository);
   views = {
     overview: ["/", "Slowest"],
     inbox: ["/approvals", "paste_file"],
     approval: ["/approvals/release_notes", "Approve v2"],
     "risky-approval": ["/approvals/paste_file", "Look closely"],
     rejection: ["/approvals/paste_file", "Note for the agent", "Reject"],
+    "imported-approval": ["/approvals/latest_release?next=paste_file", "Platform team"],
+    request: [requestUrl, "Code of paste_file"],
+    marketplace: ["/marketplace", "word_count"],
+    entry: [`/marketplace/entry?id=latest_release&from=${repository.marketplace}`, "Trust this signer"],
+    updates: ["/marketplace/updates", "Signer changed"],
+    "local-marketplace": ["/marketplace/local", "release_notes"],
+    signers: ["/marketplace/signers", "Platform team"],
+    sources: ["/marketplace/sources", "Staging"],
+    import: ["/marketplace/sources", "Export file", "Import a file"],
     tools: ["/tools", "sum_orders"],
     source: ["/tools/release_notes", "Run its 2 tests"],
     "run-form": ["/tools/sales_report/run", "As YYYY-MM-DD"],

@@ -37,6 +37,10 @@ export async function callAction<Name extends ActionName>(name: Name, args: Args
   return await (await requestApi(`actions/${name}`, post(args))).json();
 }
 
+export async function signInMethods(): Promise<{ oidc: boolean }> {
+  return await (await send("/sign-in/methods", {})).json();
+}
+
 export async function signIn(credential: { link: string } | { token: string }): Promise<void> {
   const reply: { csrf_token: string } = await (await send("/sign-in", post(credential))).json();
   sessionKey.set(reply.csrf_token);

@@ -22,6 +22,9 @@ const RUN_TOTALS = new Set<unknown>([
   "list_pipelines",
 ] satisfies ActionName[]);
 
+/** A run has a refresher of its own. The others ask GitHub each time, which has a rate limit. */
+const NOT_FOLLOWED = new Set<unknown>(["get_run", "marketplace_read", "marketplace_updates"] satisfies ActionName[]);
+
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** The first call refetches at once. Calls during the rest that follows make one more round between them. */
@@ -52,7 +55,10 @@ function showsChangingRuns({ queryKey: [action], state }: Query): boolean {
 
 const refreshRuns = refresher(150, showsChangingRuns);
 const refreshRunTotals = refresher(2000, ({ queryKey }) => RUN_TOTALS.has(queryKey[0]));
-const refreshTheRest = refresher(400, ({ queryKey }) => queryKey[0] !== "get_run");
+// Apart from the rest, so that a slow marketplace holds nothing else up.
+const showsOffers = ({ queryKey }: Query): boolean => queryKey[0] === "marketplace_browse";
+const refreshOffers = refresher(2000, showsOffers);
+const refreshTheRest = refresher(400, (query) => !NOT_FOLLOWED.has(query.queryKey[0]) && !showsOffers(query));
 
 async function followEvents(signal: AbortSignal, onOpen: () => void): Promise<void> {
   const response = await requestApi("events", { signal });
@@ -62,7 +68,7 @@ async function followEvents(signal: AbortSignal, onOpen: () => void): Promise<vo
     onEvent({ data }) {
       const now: Counters = JSON.parse(data);
       if (now.runs !== last?.runs) void Promise.all([refreshRuns(), refreshRunTotals()]);
-      if (now.changes !== last?.changes) void refreshTheRest();
+      if (now.changes !== last?.changes) void Promise.all([refreshTheRest(), refreshOffers()]);
       last = now;
     },
   });

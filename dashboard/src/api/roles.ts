@@ -7,7 +7,8 @@ const actionRoles = ACTION_ROLES;
 
 /** Each role can do all that those before it can. */
 export const ROLES: Record<Api["Role"], string> = {
-  viewer: "reads",
+  peer: "only reads the local marketplace",
+  viewer: "reads tools, runs and records",
   agent: "also builds and runs tools",
   approver: "also approves",
   admin: "also manages access",

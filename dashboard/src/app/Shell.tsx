@@ -70,7 +70,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
 
 function Navigation({ path, onNavigate }: { path: string; onNavigate: () => void }): ReactNode {
   const can = useCan();
-  const section = `/${path.split("/")[1]}`;
+  const section = path.startsWith("/requests/") ? "/approvals" : `/${path.split("/")[1]}`;
   return (
     <nav aria-label="Main">
       {NAV_GROUPS.map((group) => (

@@ -9,6 +9,7 @@ import {
   ScrollText,
   Server,
   ShieldCheck,
+  Store,
   TrendingUp,
   Webhook,
   Workflow,
@@ -19,12 +20,15 @@ import type { ComponentType } from "react";
 import type { ActionName } from "../api/types";
 import { Anomalies } from "../pages/Anomalies";
 import { ApprovalCount, Inbox } from "../pages/approvals/Inbox";
+import { RequestPage } from "../pages/approvals/RequestPage";
 import { ReviewPage } from "../pages/approvals/ReviewPage";
 import { AuditLog } from "../pages/AuditLog";
 import { PipelinePage, Pipelines } from "../pages/automation/Pipelines";
 import { SchedulePage, Schedules } from "../pages/automation/Schedules";
 import { WebhookPage, Webhooks } from "../pages/automation/Webhooks";
 import { Connect } from "../pages/connect/Connect";
+import { EntryPage } from "../pages/marketplace/EntryPage";
+import { Marketplace } from "../pages/marketplace/Marketplace";
 import { McpServers } from "../pages/McpServers";
 import { Overview } from "../pages/overview/Overview";
 import { RunFeed } from "../pages/runs/RunFeed";
@@ -60,8 +64,12 @@ export const PAGES: PageEntry[] = [
     nav: { group: "Workspace", label: "Approvals", Icon: ShieldCheck, Count: ApprovalCount },
   },
   { path: "/approvals/:name", Component: ReviewPage },
+  { path: "/requests/:id", Component: RequestPage },
   { path: "/tools", Component: ToolList, nav: { group: "Workspace", label: "Tools", Icon: Wrench } },
   { path: "/tools/:name/:tab?", Component: ToolPage },
+  { path: "/marketplace", Component: Marketplace, nav: { group: "Workspace", label: "Marketplace", Icon: Store } },
+  { path: "/marketplace/entry", Component: EntryPage },
+  { path: "/marketplace/:tab", Component: Marketplace },
   { path: "/runs", Component: RunFeed, nav: { group: "Workspace", label: "Runs", Icon: Activity } },
   { path: "/runs/:id", Component: RunPage },
   { path: "/anomalies", Component: Anomalies, nav: { group: "Workspace", label: "Anomalies", Icon: TrendingUp } },

@@ -48,12 +48,22 @@ export function Line({ tokens, numbers, change }: LineProps): ReactNode {
   );
 }
 
-export function Listing({ code, language = "javascript" }: { code: string; language?: Language }): ReactNode {
+interface ListingProps {
+  code: string;
+  language?: Language;
+  isNumbered?: boolean;
+}
+
+export function Listing({
+  code,
+  language = "javascript",
+  isNumbered = language === "javascript",
+}: ListingProps): ReactNode {
   const lines = useTokens(code, language);
   return (
     <div className="listing">
       {lines.map((tokens, index) => (
-        <Line key={index} tokens={tokens} numbers={language === "javascript" ? [index + 1] : []} />
+        <Line key={index} tokens={tokens} numbers={isNumbered ? [index + 1] : []} />
       ))}
     </div>
   );

@@ -1,6 +1,6 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { Link, useParams } from "wouter";
+import { useParams } from "wouter";
 import { useRead } from "../api/queries";
 import type { Api } from "../api/types";
 import { Json, Listing } from "../code/Listing";
@@ -10,6 +10,7 @@ import { Empty, Facts } from "../ui/Card";
 import { OffsetPager, PAGE_SIZE, useOffset } from "../ui/filters";
 import { NameLink, ToolLinks } from "../ui/links";
 import { Loaded, Page } from "../ui/Page";
+import { Tabs } from "../ui/Tabs";
 import { Excerpt, Mono, Prose, Text } from "../ui/Text";
 import { TimeAgo, TimeUntil } from "../ui/Time";
 
@@ -29,17 +30,7 @@ export function Saved(): ReactNode {
   const current = TABS.find(({ tab }) => tab === params.tab) ?? TABS[0]!;
   return (
     <Page title="Saved" summary="What agents keep by name, beside their tools.">
-      <nav className="tabs" aria-label="Kinds">
-        {TABS.map(({ tab, label }) => (
-          <Link
-            key={label}
-            href={tab ? `/saved/${tab}` : "/saved"}
-            aria-current={tab === current.tab ? "page" : undefined}
-          >
-            {label}
-          </Link>
-        ))}
-      </nav>
+      <Tabs label="Kinds" base="/saved" tabs={TABS} current={current} />
       <current.Content />
     </Page>
   );

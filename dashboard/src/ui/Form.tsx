@@ -10,10 +10,12 @@ export type ReadField = (name: string) => string;
 export interface ActionFormProps<Name extends ActionName> {
   action: Name;
   /** May throw, to say what is wrong with the input. */
-  args: (field: ReadField) => Args<Name>;
+  args: (field: ReadField) => Args<Name> | Promise<Args<Name>>;
   submit: ButtonProps;
   onDone?: (reply: Reply<Name>) => void;
   cancel?: ReactNode;
+  /** A control that gets past an error, shown beside the button. */
+  remedy?: (error: Error) => ReactNode;
   children?: ReactNode;
 }
 
@@ -23,16 +25,17 @@ export function ActionForm<Name extends ActionName>({
   submit,
   onDone,
   cancel,
+  remedy,
   children,
 }: ActionFormProps<Name>): ReactNode {
   const mutation = useAction(action, onDone);
   const [inputError, setInputError] = useState<Error | null>(null);
 
-  function onSubmit(event: SubmitEvent<HTMLFormElement>): void {
+  async function onSubmit(event: SubmitEvent<HTMLFormElement>): Promise<void> {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     try {
-      mutation.mutate(args((name) => (form.get(name) as string | null) ?? ""));
+      mutation.mutate(await args((name) => (form.get(name) as string | null) ?? ""));
       setInputError(null);
     } catch (error) {
       setInputError(error as Error);
@@ -46,6 +49,7 @@ export function ActionForm<Name extends ActionName>({
       <div className="row form-buttons">
         {cancel}
         <Button type="submit" look="primary" isBusy={mutation.isPending} {...submit} />
+        {mutation.error && remedy?.(mutation.error)}
       </div>
     </form>
   );

@@ -1,7 +1,7 @@
 import { CircleAlert, CircleCheck, Info, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Tone } from "./Badge";
-import { Prose } from "./Text";
+import { Prose, Text } from "./Text";
 
 const ICONS = { good: CircleCheck, bad: CircleAlert, warn: TriangleAlert, info: Info, neutral: Info };
 
@@ -33,5 +33,20 @@ export function ErrorNotice({ error }: { error: Error | null }): ReactNode {
         <Prose>{error.message}</Prose>
       </Notice>
     )
+  );
+}
+
+export function Warnings({ title, warnings }: { title: string; warnings: string[] | null | undefined }): ReactNode {
+  if (!warnings?.length) return null;
+  return (
+    <Notice tone="warn" title={title}>
+      <ul className="bullets">
+        {warnings.map((warning, index) => (
+          <li key={index}>
+            <Text>{warning}</Text>
+          </li>
+        ))}
+      </ul>
+    </Notice>
   );
 }

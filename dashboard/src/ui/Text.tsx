@@ -7,6 +7,8 @@ export const HIDDEN_CHARACTER =
 
 const AROUND_HIDDEN = new RegExp(`(${HIDDEN_CHARACTER.source})`, "u");
 
+export const hasHiddenCharacters = (text: string): boolean => AROUND_HIDDEN.test(text);
+
 export const spellCodePoint = (code: number): string => `U+${code.toString(16).toUpperCase().padStart(4, "0")}`;
 
 /** For places that take no elements, such as an option or the window's title. */

@@ -2,16 +2,29 @@
 import * as Dialog from "@radix-ui/react-dialog";
 import { type ReactNode, useState } from "react";
 import { useAction } from "../api/queries";
-import { useCan } from "../api/roles";
+import { roleFor, useActor, useCan } from "../api/roles";
 import type { ActionName, Args, Reply } from "../api/types";
 import { Button, type ButtonProps } from "./Button";
 import { ActionForm, type ActionFormProps } from "./Form";
+import { Notice } from "./Notice";
 import { revealAsString, Text } from "./Text";
 import { toast, toastError } from "./Toast";
 
 export function announce(reply: object | string): void {
   if (typeof reply === "object" && "message" in reply)
     toast(String(reply.message), "status" in reply && reply.status !== "active" ? "warn" : "good");
+}
+
+/** Stands where a control is missing. `doing` starts the sentence. */
+export function RoleNeeded({ doing, action }: { doing: string; action: ActionName }): ReactNode {
+  const actor = useActor();
+  return (
+    actor && (
+      <Notice tone="neutral">
+        {doing} takes the {roleFor(action)} role. Yours is {actor.role}.
+      </Notice>
+    )
+  );
 }
 
 interface ActionButtonProps<Name extends ActionName> extends ButtonProps {

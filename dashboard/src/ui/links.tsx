@@ -4,11 +4,17 @@ import { Text } from "./Text";
 
 export const toolPath = (name: string, tab?: string): string =>
   `/tools/${encodeURIComponent(name)}${tab ? `/${tab}` : ""}`;
-export const reviewPath = (name: string): string => `/approvals/${encodeURIComponent(name)}`;
+export const requestPath = (id: string): string => `/requests/${encodeURIComponent(id)}`;
+export const entryPath = ({ id, marketplace }: { id: string; marketplace: string }): string =>
+  `/marketplace/entry?${new URLSearchParams({ id, from: marketplace })}`;
 export const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
 export const schedulePath = (id: string): string => `/schedules/${encodeURIComponent(id)}`;
 export const webhookPath = (id: string): string => `/webhooks/${encodeURIComponent(id)}`;
 export const pipelinePath = (name: string): string => `/pipelines/${encodeURIComponent(name)}`;
+
+/** `next` are the tools to review after it. */
+export const reviewPath = (name: string, next: string[] = []): string =>
+  `/approvals/${encodeURIComponent(name)}${next.length > 0 ? `?next=${next.map(encodeURIComponent).join(",")}` : ""}`;
 
 /** A run's source is the id of a schedule or a webhook, or names a continuous pipeline. */
 export function sourcePath(source: string): string {

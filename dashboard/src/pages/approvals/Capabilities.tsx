@@ -1,4 +1,5 @@
 import {
+  AppWindow,
   Database,
   FolderOpen,
   Globe,
@@ -25,7 +26,22 @@ const ICONS: Record<string, LucideIcon> = {
   tool: Wrench,
   sql: Database,
   mcp: Server,
+  browser: AppWindow,
 };
+
+const kindOf = (capability: string): string => capability.split(":")[0]!;
+
+/** For a table's cell. */
+export function CapabilityKinds({ capabilities }: { capabilities: string[] }): ReactNode {
+  if (capabilities.length === 0) return <span className="muted">None</span>;
+  return (
+    <span className="chips">
+      {[...new Set(capabilities.map(kindOf))].map((kind) => (
+        <Mono key={kind}>{kind}</Mono>
+      ))}
+    </span>
+  );
+}
 
 export function Capabilities({
   review: { capabilities, last_approved: approved },
@@ -38,7 +54,7 @@ export function Capabilities({
     <Card title="What it may do" aside={approved && `${newCount || "Nothing"} new since v${approved.version}`} isFlush>
       <ul className="items">
         {newFirst.map(({ capability, description, is_new: isNew }) => {
-          const Icon = ICONS[capability.split(":")[0]!] ?? Shield;
+          const Icon = ICONS[kindOf(capability)] ?? Shield;
           return (
             <li key={capability} className="capability" data-new={isNew}>
               <Icon />

@@ -1,9 +1,9 @@
 import { Check, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { queryClient, useAction } from "../../api/queries";
-import { roleFor, useActor, useCan } from "../../api/roles";
+import { useCan } from "../../api/roles";
 import type { Api } from "../../api/types";
-import { ActionDialog } from "../../ui/actions";
+import { ActionDialog, RoleNeeded } from "../../ui/actions";
 import { Button } from "../../ui/Button";
 import { Card, Facts } from "../../ui/Card";
 import { TextArea } from "../../ui/Field";
@@ -16,7 +16,7 @@ export function Decision({ review }: { review: Api["Review"] }): ReactNode {
   const subject = { name: review.definition.name, digest };
   // It stays pending until the new status is in, so that the buttons do not come back in between.
   const approval = useAction("grant_approval", () => queryClient.invalidateQueries({ queryKey: ["review_tool"] }));
-  const [can, actor] = [useCan(), useActor()];
+  const can = useCan();
   const needsApproval = review.capabilities.length > 0;
   const isOpen = needsApproval && (status === "needs_approval" || status === "revoked");
   // Until its tests have passed, an approved version has the same status as one whose tests failed.
@@ -54,11 +54,7 @@ export function Decision({ review }: { review: Api["Review"] }): ReactNode {
             </div>
           </>
         )}
-        {isOpen && actor && !can("grant_approval") && (
-          <Notice tone="neutral">
-            Answering takes the {roleFor("grant_approval")} role. Yours is {actor.role}.
-          </Notice>
-        )}
+        {isOpen && !can("grant_approval") && <RoleNeeded doing="Answering" action="grant_approval" />}
       </Card>
     </div>
   );

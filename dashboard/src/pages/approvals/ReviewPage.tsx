@@ -7,11 +7,13 @@ import { Listing } from "../../code/Listing";
 import { Badge, StatusBadge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Card } from "../../ui/Card";
-import { toolPath } from "../../ui/links";
-import { Notice } from "../../ui/Notice";
+import { useFilter } from "../../ui/filters";
+import { reviewPath, toolPath } from "../../ui/links";
+import { Notice, Warnings } from "../../ui/Notice";
 import { Loaded, Page } from "../../ui/Page";
 import { Mono, Prose, Text } from "../../ui/Text";
 import { TimeAgo } from "../../ui/Time";
+import { SignerDetails } from "../marketplace/Signers";
 import { Contract, Packages } from "../tools/Contract";
 import { TestResults } from "../tools/TestResults";
 import { Capabilities } from "./Capabilities";
@@ -79,6 +81,7 @@ export function ReviewPage(): ReactNode {
           </Notice>
         </div>
       )}
+      <NextReview />
       <Loaded query={query}>{() => shown && <ReviewBody key={shown.digest} review={shown} />}</Loaded>
     </Page>
   );
@@ -89,17 +92,7 @@ function ReviewBody({ review }: { review: Review }): ReactNode {
   return (
     <div className="with-aside">
       <div className="stack">
-        {warnings.length > 0 && (
-          <Notice tone="warn" title="Look closely">
-            <ul className="bullets">
-              {warnings.map((warning) => (
-                <li key={warning}>
-                  <Text>{warning}</Text>
-                </li>
-              ))}
-            </ul>
-          </Notice>
-        )}
+        <Warnings title="Look closely" warnings={warnings} />
         {missing.length > 0 && (
           <Notice
             tone="info"
@@ -123,11 +116,12 @@ function ReviewBody({ review }: { review: Review }): ReactNode {
             <Listing code={definition.code} />
           </Card>
         )}
-        <Packages bundle={review.pins.bundle} />
+        <Packages packages={review.pins.bundle?.packages} />
         <Contract definition={definition} pins={review.pins} />
       </div>
       <div className="stack">
-        <Origin review={review} />
+        <Timeline review={review} />
+        {review.origin && <Origin origin={review.origin} />}
         <TestResults report={review.tests} />
         <Decision review={review} />
       </div>
@@ -135,7 +129,36 @@ function ReviewBody({ review }: { review: Review }): ReactNode {
   );
 }
 
-function Origin({ review }: { review: Review }): ReactNode {
+/** An import can save several tools that need approval. The address names those that follow this one. */
+function NextReview(): ReactNode {
+  const [next, ...rest] = useFilter("next")[0]?.split(",") ?? [];
+  if (!next) return null;
+  const action = (
+    <Link className="button plain" href={reviewPath(next, rest)}>
+      Review the next
+    </Link>
+  );
+  return (
+    <Notice tone="info" action={action}>
+      After this one, review <Mono>{[next, ...rest].join(", ")}</Mono>.
+    </Notice>
+  );
+}
+
+function Origin({ origin: { marketplace, signer } }: { origin: Api["ReviewedOrigin"] }): ReactNode {
+  return (
+    <Card title="Origin">
+      <p>
+        <Text>
+          {marketplace ? `Installed from ${marketplace}` : "Imported from a file, or bundled with another tool"}
+        </Text>
+      </p>
+      <SignerDetails fingerprint={signer.fingerprint} />
+    </Card>
+  );
+}
+
+function Timeline({ review }: { review: Review }): ReactNode {
   const { request, last_approved: approved } = review;
   return (
     <Card title="Request">

@@ -2,6 +2,7 @@ import { keepPreviousData } from "@tanstack/react-query";
 import { Pause, Pencil, Play, Zap } from "lucide-react";
 import type { ReactNode } from "react";
 import { useLocation, useParams } from "wouter";
+import { hasCode } from "../../api/client";
 import { useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
 import { Json } from "../../code/Listing";
@@ -20,8 +21,6 @@ import { Gone, History, LastRun, Standing, Target, targetName, Warning } from ".
 
 type Schedule = Api["ScheduleInfo"];
 
-/** No action gives one schedule, so its page looks among them all. */
-const ALL = { limit: 1_000_000 };
 const MISSED: Record<Api["Missed"], string> = { catch_up: "Run once to catch up", skip: "Skip the missed times" };
 const OVERLAP: Record<Api["Overlap"], string> = { skip: "Skip this time", allow: "Run anyway" };
 
@@ -100,8 +99,9 @@ function Controls({ schedule }: { schedule: Schedule }): ReactNode {
 export function SchedulePage(): ReactNode {
   const { id } = useParams<{ id: string }>();
   const [, navigate] = useLocation();
-  const list = useRead("list_schedules", ALL);
-  const schedule = list.data?.schedules.find((each) => each.id === id);
+  const query = useRead("get_schedule", { id });
+  const isGone = hasCode(query.error, "not_found");
+  const schedule = isGone ? undefined : query.data;
   const actions = schedule && (
     <>
       <Controls schedule={schedule} />
@@ -123,7 +123,7 @@ export function SchedulePage(): ReactNode {
       summary={<Mono>{id}</Mono>}
       actions={actions}
     >
-      <Loaded query={list}>{() => (schedule ? <Details schedule={schedule} /> : <Gone noun="schedule" />)}</Loaded>
+      {isGone ? <Gone noun="schedule" /> : <Loaded query={query}>{(loaded) => <Details schedule={loaded} />}</Loaded>}
       <History filter={{ source: id }} />
     </Page>
   );

@@ -11,6 +11,7 @@ import { reviewPath } from "../../ui/links";
 import { Mono, Text } from "../../ui/Text";
 import { ExactTime } from "../../ui/Time";
 import { Contract, Packages } from "./Contract";
+import { Share } from "./Share";
 import { TestResults } from "./TestResults";
 import { grantsOf, type ToolProps } from "./tool";
 
@@ -22,7 +23,7 @@ export function Source({ tool }: ToolProps): ReactNode {
         <Card title="Code" aside={<CopyButton text={tool.code} what="code" />} isFlush>
           <Listing code={tool.code} />
         </Card>
-        <Packages bundle={tool.pins.bundle} />
+        <Packages packages={tool.pins.bundle?.packages} />
         <Contract definition={tool} pins={tool.pins} />
       </div>
       <div className="stack">
@@ -50,6 +51,7 @@ export function Source({ tool }: ToolProps): ReactNode {
           />
         </Card>
         <Tests key={tool.digest} tool={tool} />
+        <Share tool={tool} />
       </div>
     </div>
   );

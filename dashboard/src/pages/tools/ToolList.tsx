@@ -12,7 +12,8 @@ import { formatCount, inWords } from "../../ui/format";
 import { NameLink } from "../../ui/links";
 import { Loaded, Page } from "../../ui/Page";
 import { type Column, Table } from "../../ui/Table";
-import { Excerpt, Mono } from "../../ui/Text";
+import { Excerpt } from "../../ui/Text";
+import { CapabilityKinds } from "../approvals/Capabilities";
 
 const COLUMNS: Column<Api["ToolSummary"]>[] = [
   {
@@ -25,20 +26,7 @@ const COLUMNS: Column<Api["ToolSummary"]>[] = [
       </>
     ),
   },
-  {
-    header: "Capabilities",
-    cell: ({ capabilities }) => {
-      const kinds = [...new Set(capabilities.map((capability) => capability.split(":")[0]!))];
-      if (kinds.length === 0) return <span className="muted">None</span>;
-      return (
-        <span className="chips">
-          {kinds.map((kind) => (
-            <Mono key={kind}>{kind}</Mono>
-          ))}
-        </span>
-      );
-    },
-  },
+  { header: "Capabilities", cell: ({ capabilities }) => <CapabilityKinds capabilities={capabilities} /> },
   { header: "Category", cell: ({ category }) => inWords(category) },
   {
     header: "Version",

@@ -11,6 +11,7 @@ import { Checkbox } from "../../ui/Field";
 import { reviewPath, toolPath } from "../../ui/links";
 import { Notice } from "../../ui/Notice";
 import { Loaded, Page } from "../../ui/Page";
+import { Tabs } from "../../ui/Tabs";
 import { Prose } from "../../ui/Text";
 import { Activity } from "./Activity";
 import { EditTool } from "./EditTool";
@@ -66,13 +67,7 @@ export function ToolPage(): ReactNode {
                 <Prose>{loaded.deprecated}</Prose>
               </Notice>
             )}
-            <nav className="tabs" aria-label="Tool">
-              {tabs.map(({ tab, label }) => (
-                <Link key={label} href={toolPath(name, tab)} aria-current={tab === current.tab ? "page" : undefined}>
-                  {label}
-                </Link>
-              ))}
-            </nav>
+            <Tabs label="Tool" base={toolPath(name)} tabs={tabs} current={current} />
             <current.Content tool={loaded} />
           </>
         )}
