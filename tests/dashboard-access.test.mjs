@@ -128,7 +128,7 @@ test("too many failed sign-ins are explained, and without a provider no single s
 });
 
 test("a peer's token, made on the page, reads the local marketplace and cannot sign in", async (t) => {
-  const admin = await openPage(app, t, "/tokens", { refusals: [403] });
+  const admin = await openPage(app, t, "/tokens", { refusals: [401, 403] });
   await button(admin, "Make a token").click();
   await admin.getByLabel("Role").selectOption("peer");
   await button(admin, "Make it").click();

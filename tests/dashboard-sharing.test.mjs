@@ -48,7 +48,6 @@ after(async () => {
 
 const offer = (tool, signer, bundled) => repository.commit(entryFiles(makeEntry(makeExport(tool, signer, bundled))));
 const entryPath = (id) => `/marketplace/entry?${new URLSearchParams({ id, from: repository.marketplace })}`;
-const install = (id) => app.human("marketplace_install", { id });
 const row = (name) => page.getByRole("row").filter({ has: page.getByText(name, { exact: true }) });
 const showsNames = (...names) =>
   eventually(async () => assert.deepEqual(await page.locator("tbody .name").allTextContents(), names));
@@ -76,6 +75,9 @@ test("a person searches, filters and pages, and is told of an entry that was lef
   offer({ name: "newcomer" });
   await button(page, "Refresh").click();
   await sees(row("newcomer"), "Unsigned");
+  github.failNext(/^GET \/repos\/team\//, FAULTS.rateLimit);
+  await button(page, "Refresh").click();
+  await sees(page.getByRole("status"), "from an earlier copy");
   await link(page, "count_words").click();
   await sees(card(page, "Code of count_words"), "return 1;");
   await sees(page, MARKUP);
@@ -157,7 +159,7 @@ test("a tool of the same name is overwritten only if the person says so", async 
 test("an update is listed, an older version is marked, and another signer has to be accepted", async (t) => {
   const release = (version, signer) => offer({ name: "evolving", version, code: `return ${version};` }, signer);
   release(1, author);
-  await install("evolving");
+  await app.human("marketplace_install", { id: "evolving" });
   release(2, author);
   await page.goto("/marketplace/updates");
   await sees(row("evolving"), "Update available");
@@ -175,6 +177,7 @@ test("an update is listed, an older version is marked, and another signer has to
   await sees(asAgent, "This takes the approver role");
   await page.reload();
   await sees(page.getByRole("alert"), "The signer has changed");
+  await sees(page.getByRole("alert"), "The installed tool is signed by");
   await button(page, "Update to v3").click();
   await page.locator("input:invalid:focus").waitFor();
   assert.equal(await app.agent.call("evolving"), 2);

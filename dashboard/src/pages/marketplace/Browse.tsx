@@ -3,9 +3,9 @@ import { RefreshCw } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { categoryValues } from "../../../generated/schema";
-import { queryClient, useRead } from "../../api/queries";
+import { queryClient, useAction, useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
-import { ActionButton } from "../../ui/actions";
+import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Card";
 import { Input, type Option, Select } from "../../ui/Field";
 import { OffsetPager, PAGE_SIZE, SelectFilter, useFilter, useOffset } from "../../ui/filters";
@@ -15,6 +15,8 @@ import { Warnings } from "../../ui/Notice";
 import { Loaded } from "../../ui/Page";
 import { type Column, Table } from "../../ui/Table";
 import { Excerpt, revealAsString, Text } from "../../ui/Text";
+import { toastError } from "../../ui/Toast";
+import { useSettled } from "../../ui/useSettled";
 import { CapabilityKinds } from "../approvals/Capabilities";
 import { Mark } from "./marks";
 
@@ -35,12 +37,29 @@ const COLUMNS: Column<Api["Offer"]>[] = [
   { header: "Signer", cell: ({ trust }) => <Mark of={trust} /> },
 ];
 
+/** A marketplace that is down is asked again by each search, so not every keystroke makes one. */
+const TYPING_PAUSE_MS = 250;
+
+async function reloadOffers(): Promise<void> {
+  const queryKey = ["marketplace_browse"];
+  // A request under way may bring the old copy.
+  await queryClient.cancelQueries({ queryKey });
+  await queryClient.invalidateQueries({ queryKey });
+}
+
 export function Browse(): ReactNode {
   const [query = "", setQuery] = useFilter("q");
   const [category] = useFilter<Api["Category"]>("category");
   const [marketplace] = useFilter("from");
   const offset = useOffset();
-  const args = { query: query.trim() || undefined, category, marketplace, offset, limit: PAGE_SIZE };
+  const refresh = useAction("marketplace_browse", reloadOffers);
+  const args = {
+    query: useSettled(query.trim(), TYPING_PAUSE_MS) || undefined,
+    category,
+    marketplace,
+    offset,
+    limit: PAGE_SIZE,
+  };
   const offers = useRead("marketplace_browse", args, { placeholderData: keepPreviousData });
   const empty =
     args.query || category ? (
@@ -62,19 +81,21 @@ export function Browse(): ReactNode {
         />
         <SelectFilter name="category" values={categoryValues} />
         <SourceFilter />
-        <ActionButton
-          action="marketplace_browse"
-          args={{ ...args, refresh: true }}
+        <Button
           Icon={RefreshCw}
-          onDone={(reply) => void queryClient.setQueryData(["marketplace_browse", args], reply)}
+          isBusy={refresh.isPending}
+          onClick={() => refresh.mutate({ marketplace, limit: 1, refresh: true }, { onError: toastError })}
         >
           Refresh
-        </ActionButton>
+        </Button>
       </search>
       <Loaded query={offers}>
         {({ entries, total, warnings }) => (
           <>
-            <Warnings title="This list may be incomplete" warnings={warnings} />
+            <Warnings
+              title="This list may be incomplete"
+              warnings={[...new Set([...(warnings ?? []), ...(refresh.data?.warnings ?? [])])]}
+            />
             <div className="card">
               <Table rows={entries} columns={COLUMNS} rowKey={entryPath} empty={empty} />
             </div>

@@ -55,6 +55,7 @@ function EntryBody({ entry, onReadAgain }: { entry: Entry; onReadAgain: () => vo
     <div className="with-aside">
       <div className="stack">
         <Warnings title="Look closely" warnings={warnings} />
+        <About entry={entry} />
         <Card title="What it asks for">
           <div className="row chips">
             {entry.capabilities?.map((capability) => (
@@ -81,7 +82,6 @@ function EntryBody({ entry, onReadAgain }: { entry: Entry; onReadAgain: () => vo
         <Card title="Signer">
           <SignerDetails fingerprint={entry.signer} />
         </Card>
-        <About entry={entry} />
         <Install entry={entry} onReadAgain={onReadAgain} />
       </div>
     </div>
@@ -117,16 +117,17 @@ function About({ entry }: { entry: Entry }): ReactNode {
     reports && plural(reports, "failure report"),
   ];
   return (
-    <Card title="About">
+    <div className="card">
       <Facts
+        look="strip"
         facts={{
           From: <Text>{entry.marketplace}</Text>,
-          "Author, as it says": entry.author && <Text>{entry.author}</Text>,
+          "Stated author": entry.author && <Text>{entry.author}</Text>,
           Category: inWords(entry.category),
           Tags: entry.tags?.length && <Text>{entry.tags.join(", ")}</Text>,
-          "Unsigned figures": claims.filter(Boolean).join(", "),
+          "Stated usage": claims.filter(Boolean).join(", "),
         }}
       />
-    </Card>
+    </div>
   );
 }

@@ -2,6 +2,7 @@ import { Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { hasCode } from "../../api/client";
+import { useRead } from "../../api/queries";
 import { useCan } from "../../api/roles";
 import type { Api } from "../../api/types";
 import { RoleNeeded } from "../../ui/actions";
@@ -11,7 +12,7 @@ import { Checkbox } from "../../ui/Field";
 import { ActionForm } from "../../ui/Form";
 import { toolPath } from "../../ui/links";
 import { Notice } from "../../ui/Notice";
-import { Mono } from "../../ui/Text";
+import { Mono, Text } from "../../ui/Text";
 import { continueFromImport, IMPORT_TERMS, Overwrite } from "./importing";
 
 /** Names the sha256 of `entry`, which is the one on screen. */
@@ -52,11 +53,7 @@ export function Install({ entry, onReadAgain }: { entry: Api["Offer"]; onReadAga
   return (
     <div className="decision">
       <Card title={isUpdate ? "Update" : "Installation"}>
-        {hasNewSigner && (
-          <Notice tone="bad" title="The signer has changed">
-            This is not signed like the tool that was installed. Someone else may have taken over the entry.
-          </Notice>
-        )}
+        {hasNewSigner && <SignerChange name={name} />}
         {installed === "current" && <Notice tone="good">This is the version that was installed.</Notice>}
         {installed === "older" && (
           <Notice tone="warn" title="Older than the installed version">
@@ -68,5 +65,17 @@ export function Install({ entry, onReadAgain }: { entry: Api["Offer"]; onReadAga
         {installed && <Link href={toolPath(name)}>Open the installed tool</Link>}
       </Card>
     </div>
+  );
+}
+
+function SignerChange({ name }: { name: string }): ReactNode {
+  // A tool that has been edited here has no origin.
+  const earlier = useRead("review_tool", { name }).data?.origin?.signer;
+  const signer = earlier?.name ?? earlier?.fingerprint;
+  return (
+    <Notice tone="bad" title="The signer has changed">
+      {earlier && <Text>{`The installed tool is ${signer ? `signed by ${signer}` : "unsigned"}. `}</Text>}
+      Someone else may have taken over the entry.
+    </Notice>
   );
 }
