@@ -13,7 +13,7 @@ import * as journey from "./journey.mjs";
 const SERVICES = ["gateway", "marketplace", "nats", "sandbox-runner", "scheduler", "webhook"];
 const EXEC_ARCHITECT = ["exec", "-T", "gateway", "architect"];
 
-let app, env, agentToken, schedule, webhook;
+let app, env, schedule, webhook;
 
 async function docker(args, input) {
   const { code, stdout, stderr } = await runProgram("docker", args, { cwd: ROOT, env, input });
@@ -23,6 +23,8 @@ async function docker(args, input) {
 
 const compose = (...args) => docker(["compose", ...args]);
 const inspect = async (service) => JSON.parse(await docker(["inspect", await compose("ps", "--quiet", service)]))[0];
+const hostAddress = async () =>
+  (await compose("exec", "-T", "sandbox-runner", "getent", "ahostsv4", "host.docker.internal")).match(/^[\d.]+/)[0];
 
 async function up(...options) {
   await compose("up", "-d", ...options);
@@ -53,8 +55,7 @@ before(async () => {
     runProgram("docker", ["compose", ...EXEC_ARCHITECT, ...args], { cwd: ROOT, env, input });
   app.onStop(() => compose("down", "--volumes"));
   await up("--build");
-  agentToken = await app.token("agent");
-  app.agent = await app.connectHttp({ token: agentToken });
+  app.agent = await app.connectHttp();
 });
 after(() => app.stop());
 
@@ -73,22 +74,28 @@ test("every container is confined, none had to restart, and ports are on loopbac
   assert.deepEqual(published, ["127.0.0.1", "127.0.0.1"]);
 });
 
-test("the sign-in link leads to the dashboard, and no log holds a link or a password", async () => {
+test("the sign-in link works, and no log holds a link or a password", async () => {
   const link = new URL((await app.operate(["dashboard"])).match(/http\S+/)[0]);
   assert.equal(link.origin, `http://localhost:${app.port}`);
-  assert.equal((await fetch(new URL(link.pathname, app.url))).status, 200);
+  const request = { method: "POST", headers: { origin: app.url }, body: JSON.stringify({ link: link.hash.slice(1) }) };
+  assert.equal((await fetch(`${app.url}/sign-in`, request)).status, 200);
   assert.doesNotMatch(await compose("logs"), /sign-in#|[0-9a-f]{64}/);
 });
 
+// A debug build reads the dashboard from the checkout, which an image lacks.
+test("the dashboard is in the image", { skip: process.env.BINARIES && "the binaries are stood in" }, async () => {
+  assert.match(await (await fetch(app.url)).text(), /<script/);
+});
+
 test("the main job, with an API on the host", async () => {
-  const hostAddress = await docker(["network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}"]);
-  await journey.doMainJob(app, await journey.serveItems(app, hostAddress, "host.docker.internal"));
+  await journey.doMainJob(app, await journey.serveItems(app, await hostAddress(), "host.docker.internal"));
 });
 
 test("a queued run", () => journey.countInQueue(app));
 test("a webhook", async () => void (webhook = await journey.addWebhook(app)));
 test("a schedule", async () => void (schedule = await journey.addSchedule(app)));
 test("2 MB of params, and as much in the result", () => journey.echoTwoMegabytes(app));
+test("a marketplace", async () => journey.browsePeer(app, await hostAddress()));
 
 test("tools and their programs work in the workspace", async () => {
   const commit = await functionTool(app, ["fs:read_write:/workspace", "child_process:git"], async () => {
@@ -104,7 +111,7 @@ test("the runner mounts neither data nor keys, and its tools reach neither its p
   const volumes = Mounts.filter(({ Type }) => Type !== "tmpfs").map(({ Name }) => Name.split("_").at(-1));
   assert.deepEqual(volumes.toSorted(), ["runner-credentials", "workspace"]);
   assert.deepEqual(Object.keys(NetworkSettings.Networks), [`${env.COMPOSE_PROJECT_NAME}_sandbox`]);
-  await journey.checkRunnerGuards(app, "nats:4222");
+  await journey.checkRunnerGuards(app, "nats:4222", `host.docker.internal:${app.port}`);
 });
 
 test("a client that speaks only stdio connects through docker compose exec", async () => {
@@ -127,6 +134,21 @@ test("after down and up, all is still there", async () => {
   await journey.untilItRunsAgain(app, schedule);
   assert.equal((await app.agent.call("count")).count, 2);
   assert.equal(await compose("exec", "-T", "sandbox-runner", "cat", "/workspace/note.txt"), "kept");
+});
+
+test("a backup brings all back after the volumes are gone", async () => {
+  const inShell = async (command) => {
+    const line = `docker compose ${EXEC_ARCHITECT.join(" ")} ${command} ${app.folder}/backup.db`;
+    const { code, stderr } = await runProgram("sh", ["-c", line], { cwd: ROOT, env });
+    assert.equal(code, 0, stderr);
+  };
+  await inShell("backup - >");
+  await compose("down", "--volumes");
+  await up();
+  await inShell("restore - <");
+  await journey.callItems(app);
+  await journey.deliverItems(webhook);
+  await journey.untilItRunsAgain(app, schedule);
 });
 
 test("every service ends in good order when it is stopped", async () => {

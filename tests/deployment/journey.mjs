@@ -9,15 +9,20 @@ import { eventually } from "../support/system.mjs";
 const TOKEN = "items-api-token-5f2c9d";
 const ITEMS = { items: [1, 2, 3] };
 
+async function listen(app, address, answer) {
+  const server = createServer(answer);
+  await once(server.listen(0, address), "listening");
+  app.onStop(() => server.close().closeAllConnections());
+  return server.address().port;
+}
+
 /** An API that wants a token. It listens on `address`, and a tool knows it as `name`. Gives its host and port. */
 export async function serveItems(app, address, name = address) {
-  const server = createServer((request, response) => {
+  const port = await listen(app, address, (request, response) => {
     if (request.headers.authorization !== `Bearer ${TOKEN}`) return void response.writeHead(401).end();
     response.setHeader("content-type", "application/json").end(JSON.stringify(ITEMS));
   });
-  await once(server.listen(0, address), "listening");
-  app.onStop(() => server.close().closeAllConnections());
-  return `${name}:${server.address().port}`;
+  return `${name}:${port}`;
 }
 
 /** A person stores a secret, an agent writes a tool that uses it, and the person approves that. */
@@ -87,6 +92,21 @@ export async function echoTwoMegabytes(app) {
   assert.ok((await webhook.deliver(params)).body.result?.text === params.text);
 }
 
+/** The marketplace service reads a peer that listens on `address`. */
+export async function browsePeer(app, address) {
+  const paths = [];
+  const port = await listen(app, address, (request, response) => {
+    paths.push(request.url);
+    response.end("[]");
+  });
+  const url = `http://${address}:${port}`;
+  await app.human("add_marketplace_peer", { url });
+  await eventually(async () => {
+    await app.agent.act("share", "marketplace_browse", { marketplace: url });
+    assert.equal(paths[0], "/api/marketplace");
+  });
+}
+
 /** Gives the names of the parts that the gateway asked. */
 export function untilHealthy(app) {
   return eventually(async () => {
@@ -103,12 +123,12 @@ export function untilHealthy(app) {
 export async function checkRunnerGuards(app, ...ownHosts) {
   const attempt = async (capabilities, code) => app.agent.failure(await app.install({ capabilities, code }));
   const password = "/run/credentials/nats-url";
-  assert.match(await attempt(["fs:read:/run"], `return await fs.readFile("${password}")`), /may not|Architect's own/);
+  assert.match(await attempt(["fs:read:/run"], `return await fs.readFile("${password}")`), /no tool may reach/);
   const search = await app.install({
     capabilities: ["fs:read:/run", "child_process:grep"],
-    code: `return (await exec("grep", ["-rs", "nats://", "/run"])).stdout`,
+    code: `return { found: (await exec("grep", ["-rs", "nats://", "/run"])).stdout }`,
   });
-  assert.equal(await app.agent.call(search), "");
+  assert.deepEqual(await app.agent.call(search), { found: "" });
   for (const host of ownHosts) {
     assert.match(await attempt([`net:${host}+private`], `await fetch("http://${host}/")`), /Architect's own services/);
   }

@@ -120,6 +120,7 @@ describe("real pods", { skip: !process.env.TEST_NODE_ADDRESS && "with-kubernetes
   test("a webhook", async () => void (webhook = await journey.addWebhook(app)));
   test("a schedule", async () => void (schedule = await journey.addSchedule(app)));
   test("2 MB of params, and as much in the result", () => journey.echoTwoMegabytes(app));
+  test("a marketplace", () => journey.browsePeer(app, process.env.TEST_NODE_ADDRESS));
 
   test("tools reach neither the runner's password nor our services", () =>
     journey.checkRunnerGuards(app, "nats.architect.svc:4222", "gateway.architect.svc:3001"));
@@ -145,6 +146,16 @@ describe("real pods", { skip: !process.env.TEST_NODE_ADDRESS && "with-kubernetes
     await eventually(() => journey.callItems(app), 90_000);
     await eventually(() => journey.deliverItems(webhook));
     await eventually(() => journey.untilItRunsAgain(app, schedule));
+  });
+
+  test("a backup goes out and in through kubectl exec", async () => {
+    const file = join(app.folder, "backup.db");
+    const architect = "kubectl exec --stdin --namespace architect deployment/gateway -- architect";
+    await succeed("sh", ["-c", `${architect} backup - > ${file}`]);
+    await app.human("revoke_permissions", { name: "fetch_items" });
+    await app.agent.refusal("run", "run_tool", { name: "fetch_items" });
+    await succeed("sh", ["-c", `${architect} restore - --replace < ${file}`]);
+    await journey.callItems(app);
   });
 
   test("tools run under the node's seccomp profile, in a restricted namespace", async () => {
