@@ -61,7 +61,13 @@ declare const fs: {
 declare function exec(
   command: string,
   args?: string[],
-  options?: { stdin?: string | Uint8Array; cwd?: string; env?: object; timeoutMs?: number; encoding?: "utf8" | "buffer" },
+  options?: {
+    stdin?: string | Uint8Array;
+    cwd?: string;
+    env?: object;
+    timeoutMs?: number;
+    encoding?: "utf8" | "buffer";
+  },
 ): Promise<{ stdout: string; stderr: string; code: number }>;
 
 /** Capability `env:A,B`. `process.env` has them too. */
@@ -76,6 +82,12 @@ declare function sql(
   text: string,
   params?: unknown[],
 ): Promise<Record<string, any>[] & { rowCount: number }>;
+
+/**
+ * Capability `browser:HOST`. Each action of the browser gateway, without its prefix: `await browser.open({ url })`,
+ * `(await browser.get_text({ selector })).text`. A string stands for the first argument. The session ends with the run.
+ */
+declare const browser: Record<string, (args?: object | string) => Promise<Record<string, unknown>>>;
 
 /** Capability `mcp:SERVER` or `mcp:SERVER#tool,tool`, for a server that an admin registered. */
 declare const mcp: {
@@ -124,6 +136,7 @@ interface ToolTest {
     sql?: { query?: string; rows?: object[]; error?: string }[];
     tools?: { name: string; params?: object; result?: unknown; error?: string }[];
     mcp?: { name: `${string}/${string}`; params?: object; result?: unknown; error?: string }[];
+    browser?: { name: string; params?: object; result?: unknown; error?: string }[];
     secrets?: Record<string, string>;
     env?: Record<string, string>;
     state?: Record<string, unknown>;

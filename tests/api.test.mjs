@@ -71,12 +71,16 @@ describe("every route", () => {
   test("that approves or widens reach is for people, and on no gateway; viewers only read", () => {
     const forPeople = { grant_approval: "approver", reject_approval: "approver", create_token: "admin" };
     Object.assign(forPeople, { revoke_token: "admin", add_mcp_server: "admin", remove_mcp_server: "admin" });
+    Object.assign(forPeople, { answer_request: "approver", trust_signer: "approver" });
     for (const [name, role] of Object.entries(forPeople)) {
       const action = actions.find(({ operationId }) => operationId === name);
       assert.deepEqual([action["x-role"], action["x-gateway"]], [role, null], name);
     }
     for (const { operationId } of actions.filter((action) => action["x-role"] === "viewer")) {
-      assert.match(operationId, /^(get|list|search|match|diff|review|preview|render)_|^(knowledge_)?cache_stats$/);
+      assert.match(
+        operationId,
+        /^(get|list|search|match|diff|review|preview|render)_|^(knowledge_)?cache_stats$|^marketplace_(browse|read|updates|list)$/,
+      );
     }
   });
 

@@ -5,7 +5,7 @@ import { encode } from "gpt-tokenizer";
 import { textOf } from "./support/agent.mjs";
 import { App } from "./support/app.mjs";
 
-const GATEWAYS = ["tool", "find", "admin", "store", "run", "automate"];
+const GATEWAYS = ["tool", "find", "admin", "store", "run", "automate", "share", "browser"];
 const ECHO = "return params";
 
 let app, agent, firstList;
@@ -24,13 +24,13 @@ const help = async (gateway, args) => {
 };
 
 describe("gateways", () => {
-  test("with no custom tools the list is the gateways, within their share of 4,400 characters", () => {
+  test("with no custom tools the list is the gateways, within 4,400 characters", () => {
     assert.deepEqual(
       firstList.map((tool) => tool.name),
       GATEWAYS,
     );
     const size = JSON.stringify({ tools: firstList }).length;
-    assert.ok(size <= (4400 * GATEWAYS.length) / 8, `${size} characters`);
+    assert.ok(size <= 4400, `${size} characters`);
   });
 
   test("each action is named in its gateway's description and help, and its own help names every argument", async () => {
@@ -40,13 +40,9 @@ describe("gateways", () => {
       .filter((operation) => operation?.["x-gateway"]);
     assert.ok(actions.length > 30);
     for (const { operationId: action, "x-gateway": gateway, requestBody } of actions) {
-      assert.ok(
-        firstList
-          .find((tool) => tool.name === gateway)
-          .description.split(" ")
-          .includes(action),
-        action,
-      );
+      const { description } = firstList.find((tool) => tool.name === gateway);
+      // The browser has too many for that.
+      assert.ok(gateway === "browser" || description.split(" ").includes(action), action);
       assert.match(await help(gateway), new RegExp(`^${action}\\(`, "m"));
       const details = await help(gateway, { action });
       const schema = components.schemas[requestBody.content["application/json"].schema.$ref.split("/").at(-1)];

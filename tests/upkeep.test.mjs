@@ -137,7 +137,12 @@ test("clearing the knowledge cache drops only the bundles that no tool version u
   await app.registry.publish(
     ...["older", "newer", "passing"].map((name) => ({ name, contents: { "index.js": `module.exports = "${name}"` } })),
   );
-  assert.deepEqual(await admin("knowledge_cache_stats"), { bundles: 0, bytes: 0, unused_bundles: 0 });
+  assert.deepEqual(await admin("knowledge_cache_stats"), {
+    bundles: 0,
+    bytes: 0,
+    unused_bundles: 0,
+    marketplace_entries: 0,
+  });
   const name = await app.install({ code: importing("older") });
   await app.agent.act("tool", "update_tool", { name, code: importing("newer") });
   const script = () => app.agent.act("run", "execute_code", { code: importing("passing") });

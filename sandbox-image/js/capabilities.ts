@@ -111,7 +111,20 @@ function webhook(): object | undefined {
   return Object.defineProperty(request, "bytes", { value: bytes });
 }
 
+/** Any name is an action, which the gateway looks up. `getText` and `get_text` are the same. */
+function browser(): object {
+  const action = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  const method =
+    (name: string) =>
+    async (args: object | string = {}) =>
+      await askWith("browser", { action: action(name) }, "args", args);
+  const isAction = (name: string | symbol): name is string =>
+    typeof name === "string" && name !== "then" && name !== "toJSON";
+  return new Proxy({}, { get: (_, name) => (isAction(name) ? method(name) : undefined) });
+}
+
 export function installCapabilities(): void {
+  defineLazyGlobal("browser", browser);
   defineLazyGlobal("fs", files);
   defineLazyGlobal("webhook", webhook);
   defineGlobal("exec", exec);

@@ -19,6 +19,8 @@ use crate::listening::{listen_when_free, serve_http};
 use crate::settings::Settings;
 use crate::{probes, wiring};
 
+/// For sessions to be saved, and Chromium to exit.
+const BROWSER_ENDING: Duration = Duration::from_secs(3);
 /// For the replies to cancelled runs to get out.
 const LAST_REPLIES: Duration = Duration::from_millis(200);
 
@@ -29,6 +31,7 @@ pub enum Role {
     Scheduler,
     Webhook,
     Marketplace,
+    Browser,
 }
 
 pub struct Services {
@@ -37,6 +40,7 @@ pub struct Services {
     gateway: Option<architect_gateway::Service>,
     runner: Option<architect_sandbox_runner::Service>,
     marketplace: Option<architect_marketplace::Service>,
+    browser: Option<architect_browser::Service>,
     scheduler: Option<(architect_scheduler::Service, Subscription)>,
     listeners: TaskTracker,
     stopping: CancellationToken,
@@ -53,6 +57,7 @@ impl Services {
             gateway: None,
             runner: None,
             marketplace: None,
+            browser: None,
             scheduler: None,
             listeners,
             stopping,
@@ -63,6 +68,10 @@ impl Services {
         }
         if has(Role::Marketplace) {
             services.marketplace = Some(architect_marketplace::Service::start(bus.clone()).await?);
+        }
+        if has(Role::Browser) {
+            services.browser =
+                Some(architect_browser::Service::start(wiring::browser_options(settings), bus.clone()).await?);
         }
         if ![Role::Gateway, Role::Webhook, Role::Scheduler].into_iter().any(has) {
             return Ok(services);
@@ -150,6 +159,9 @@ impl Services {
         }
         if let Some(marketplace) = self.marketplace {
             timeout_at(deadline, marketplace.finish()).await.ok();
+        }
+        if let Some(browser) = self.browser {
+            timeout_at(deadline.max(Instant::now() + BROWSER_ENDING), browser.finish()).await.ok();
         }
         timeout(LAST_REPLIES, self.listeners.wait()).await.ok();
         self.bus.flush().await;

@@ -1,7 +1,7 @@
 //! The settings, which all come from the environment.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -30,6 +30,7 @@ pub struct Settings {
     pub shutdown_grace: Duration,
     pub marketplaces: Vec<Repository>,
     pub oidc: Option<OidcOptions>,
+    pub browser: architect_browser::Options,
     /// Where Architect's services listen on other machines.
     other_services: Vec<(String, u16)>,
     pub database: Location,
@@ -61,6 +62,28 @@ fn marketplaces() -> Result<Vec<Repository>> {
         .filter(|name| *name != "none")
         .map(|name| name.parse().map_err(|problem| anyhow!("ARCHITECT_MARKETPLACES: {problem}.")))
         .collect()
+}
+
+fn browser(data_dir: &Path) -> Result<architect_browser::Options> {
+    let on_path = || {
+        ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
+            .into_iter()
+            .find_map(|name| which::which(name).ok())
+    };
+    Ok(architect_browser::Options {
+        chromium: text("ARCHITECT_CHROMIUM")?
+            .map(|program| which::which(&program).or_else(|_| path(&program)))
+            .transpose()?
+            .or_else(on_path),
+        flags: text("ARCHITECT_CHROMIUM_FLAGS")?.unwrap_or_default().split_whitespace().map(Into::into).collect(),
+        headed: parsed("ARCHITECT_BROWSER_HEADED", "true or false")?.unwrap_or(false),
+        cdp_url: text("ARCHITECT_BROWSER_CDP")?,
+        // Beside the data folder, since no tool may reach into that.
+        folder: path(&text("ARCHITECT_BROWSER_DIR")?.unwrap_or_else(|| format!("{}-browser", data_dir.display())))?,
+        max_sessions: number("ARCHITECT_BROWSER_SESSIONS", 1..=1000)?.unwrap_or(16),
+        idle_after: Duration::from_secs(number("ARCHITECT_BROWSER_IDLE_SECONDS", 1..=86_400)?.unwrap_or(600)),
+        own_services: Vec::new(),
+    })
 }
 
 fn other_services() -> Result<Vec<(String, u16)>> {
@@ -138,6 +161,7 @@ impl Settings {
             shutdown_grace: Duration::from_secs(number("ARCHITECT_SHUTDOWN_SECONDS", 0..=86_400)?.unwrap_or(30)),
             marketplaces: marketplaces()?,
             oidc: oidc(&public_url)?,
+            browser: browser(&data_dir)?,
             other_services: other_services()?,
             nats_url: text("ARCHITECT_NATS_URL")?,
             master_key: text("ARCHITECT_MASTER_KEY")?,
@@ -195,6 +219,7 @@ impl Settings {
             .extend(address_of(self.webhook_url.as_str(), self.webhook_port).filter(|(host, _)| host != "localhost"));
         services.extend(self.nats_url.iter().filter_map(|url| address_of(url, 4222)));
         services.extend(self.database.server());
+        services.extend(self.browser.cdp_url.iter().filter_map(|url| address_of(url, 9222)));
         services.extend(self.ops_port.map(|port| ("127.0.0.1".to_owned(), port)));
         services.extend(self.other_services.clone());
         services

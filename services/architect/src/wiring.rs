@@ -33,6 +33,10 @@ pub fn runner_options(settings: &Settings) -> architect_sandbox_runner::Options 
     }
 }
 
+pub fn browser_options(settings: &Settings) -> architect_browser::Options {
+    architect_browser::Options { own_services: settings.own_services(), ..settings.browser.clone() }
+}
+
 pub fn gateway_options(settings: &Settings, takes_work: bool) -> architect_gateway::Options {
     architect_gateway::Options {
         oidc: settings.oidc.clone(),

@@ -95,6 +95,25 @@ impl Handlers {
         self.0.insert(A::SPEC.name, erased);
         self
     }
+
+    /// One handler for all of a gateway's actions, which gets the name and the raw arguments.
+    pub fn on_all<Handling, Output: Reply>(
+        mut self,
+        gateway: catalog::Gateway,
+        handle: fn(Context, &'static str, Value) -> Handling,
+    ) -> Self
+    where
+        Handling: Future<Output = Result<Output>> + Send + 'static,
+    {
+        for action in gateway.actions() {
+            let erased: Handler = Box::new(move |context, given| {
+                let Arguments::Raw(args) = given else { unreachable!("no code of ours performs these") };
+                Box::pin(async move { Ok(Box::new(handle(context, action.name, args).await?) as Box<dyn Reply>) })
+            });
+            self.0.insert(action.name, erased);
+        }
+        self
+    }
 }
 
 impl Gateway {

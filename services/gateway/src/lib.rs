@@ -5,6 +5,7 @@
 mod actions;
 mod background;
 mod backup;
+mod browsing;
 mod change;
 mod dispatch;
 mod housekeeping;

@@ -17,6 +17,8 @@ use crate::download::{self, Download};
 /// Without a token GitHub allows 60 requests an hour, and counts those that it answers with 304 too.
 const RECENT: Duration = Duration::from_secs(5 * 60);
 
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
     Recent,
@@ -46,11 +48,17 @@ struct Copy {
     checked_at: Option<Instant>,
 }
 
+struct Failure {
+    error: Error,
+    token: Option<String>,
+    at: Instant,
+}
+
 #[derive(Default)]
 pub struct Copies {
     copies: Mutex<HashMap<String, Copy>>,
-    /// So that callers who come together share one download.
-    renewals: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// So that callers who come together share one download, or its failure.
+    renewals: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Failure>>>>>,
 }
 
 impl Copies {
@@ -77,7 +85,7 @@ impl Copies {
     pub async fn get(&self, source: &Source, freshness: Freshness) -> Result<Arc<Catalog>> {
         let (asked_at, renewal) =
             (Instant::now(), self.renewals.lock().entry(source.name().into()).or_default().clone());
-        let _alone = renewal.lock().await;
+        let mut last_failure = renewal.lock().await;
         let (known, checked_at) = (self.copy_of(source), Some(Instant::now()));
         let is_fresh = |copy: &&Copy| {
             copy.checked_at
@@ -86,21 +94,33 @@ impl Copies {
         if let Some(copy) = known.as_ref().filter(is_fresh) {
             return Ok(copy.catalog.clone());
         }
-        let copy =
-            match (download::if_changed(source, known.as_ref().and_then(|copy| copy.etag.as_deref())).await?, known) {
-                (Some(Download { etag, files }), _) => {
-                    let ids_are_names = matches!(source.place, Place::GitHub(_));
-                    let checking = tokio::task::spawn_blocking(move || Catalog::of(files, ids_are_names));
-                    Copy {
-                        catalog: Arc::new(checking.await.map_err(Error::unavailable)?),
-                        etag,
-                        token: source.token.clone(),
-                        checked_at,
-                    }
+        let is_recent =
+            |at: Instant| at >= asked_at || (freshness == Freshness::Recent && at.elapsed() < REST_AFTER_FAILURE);
+        if let Some(failure) =
+            last_failure.as_ref().filter(|failure| failure.token == source.token && is_recent(failure.at))
+        {
+            return Err(failure.error.clone());
+        }
+        let download = download::if_changed(source, known.as_ref().and_then(|copy| copy.etag.as_deref())).await;
+        *last_failure = download.as_ref().err().map(|error| Failure {
+            error: error.clone(),
+            token: source.token.clone(),
+            at: Instant::now(),
+        });
+        let copy = match (download?, known) {
+            (Some(Download { etag, files }), _) => {
+                let ids_are_names = matches!(source.place, Place::GitHub(_));
+                let checking = tokio::task::spawn_blocking(move || Catalog::of(files, ids_are_names));
+                Copy {
+                    catalog: Arc::new(checking.await.map_err(Error::unavailable)?),
+                    etag,
+                    token: source.token.clone(),
+                    checked_at,
                 }
-                (None, Some(known)) => Copy { checked_at, ..known },
-                (None, None) => return Err(Error::unavailable(format!("{} sent nothing.", source.name()))),
-            };
+            }
+            (None, Some(known)) => Copy { checked_at, ..known },
+            (None, None) => return Err(Error::unavailable(format!("{} sent nothing.", source.name()))),
+        };
         self.copies.lock().insert(source.name().into(), copy.clone());
         Ok(copy.catalog)
     }

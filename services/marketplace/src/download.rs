@@ -15,7 +15,7 @@ use http::{StatusCode, header};
 use reqwest::redirect::Policy;
 use serde_json::Value;
 
-use crate::github::GitHub;
+use crate::github::{GitHub, root_cause};
 
 /// Clients give up on a call at about a minute.
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -113,8 +113,9 @@ fn client() -> Result<reqwest::Client> {
 }
 
 async fn read_whole(name: &str, request: reqwest::RequestBuilder) -> Result<Vec<u8>> {
-    let failed =
-        |error: reqwest::Error| Error::unavailable(format!("{name} could not be read: {}.", error.without_url()));
+    let failed = |error: reqwest::Error| {
+        Error::unavailable(format!("{name} could not be read: {}.", root_cause(&error.without_url())))
+    };
     let (mut response, mut bytes) = (request.send().await.map_err(failed)?, Vec::new());
     match response.status() {
         StatusCode::UNAUTHORIZED => {

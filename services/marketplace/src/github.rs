@@ -160,8 +160,8 @@ impl<'a> GitHub<'a> {
     }
 }
 
-/// Octocrab's own messages go on with a backtrace.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+/// The outer messages leave it out, and Octocrab's go on with a backtrace.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
     root.to_string().lines().next().unwrap_or_default().into()
 }

@@ -196,8 +196,9 @@ fn operator() -> Actor {
 /// A command is one more replica for as long as it takes, so it works whether or not a server is up.
 async fn as_operator<T>(work: impl AsyncFnOnce(&Context) -> Result<T>) -> Result<T> {
     let settings = Settings::read()?;
-    use services::Role::{Gateway, Marketplace, SandboxRunner};
-    let roles: &[_] = if settings.nats_url.is_none() { &[Gateway, SandboxRunner, Marketplace] } else { &[Gateway] };
+    use services::Role::{Browser, Gateway, Marketplace, SandboxRunner};
+    let roles: &[_] =
+        if settings.nats_url.is_none() { &[Gateway, SandboxRunner, Marketplace, Browser] } else { &[Gateway] };
     let services = Services::start(&settings, roles, false).await?;
     let outcome = work(&services.gateway().expect("it was asked for").context(operator())).await;
     services.stop(Duration::ZERO).await;

@@ -94,6 +94,7 @@ async fn announce(settings: &Settings, services: &Services, role: Option<Role>) 
         Some(Role::Scheduler) => tracing::info!("The scheduler is claiming due times."),
 
         Some(Role::Marketplace) => tracing::info!("The marketplace service is taking requests."),
+        Some(Role::Browser) => tracing::info!("The browser service is taking actions."),
         Some(Role::Gateway | Role::Webhook) | None => {}
     }
     let Some(gateway) = services.gateway() else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 use architect_api::actions::Done;
 use architect_api::actions::access::*;
+use architect_api::browser::EndSessions;
 use architect_api::{Error, Result};
 use architect_keys::random_hex;
 use architect_model::name::check_label;
@@ -52,8 +53,11 @@ pub async fn revoke_token(context: Context, RevokeToken { name }: RevokeToken) -
     if !change.delete_token(&name).await? {
         return Err(Error::not_found("There is no such token. See list_tokens."));
     }
-    super::automation::stop_work_of(&mut change, &format!("token:{name}")).await?;
+    let owner = format!("token:{name}");
+    super::automation::stop_work_of(&mut change, &owner).await?;
+    super::browser::withdraw(&mut change, &owner, None).await?;
     change.commit_as("token_revoked", None, json!({ "name": name })).await?;
+    context.bus.publish(None, &EndSessions { owner }).await;
     Ok(Done::new(format!("The token {name} is revoked.")))
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use architect_api::actions::consent::*;
 use architect_api::{Error, Result};
+use architect_model::capability::{Grants, risks};
 use architect_model::consent::{Consent, ConsentStatus, EntryEdit, Wish};
 use architect_model::time::Timestamp;
 use architect_store::entries::Key;
@@ -70,6 +71,7 @@ impl Context {
     async fn carry_out(&self, wish: Wish) -> Result<String> {
         match wish {
             Wish::EditEntry { marketplace, id, edit } => self.edit_entry(&marketplace, id, edit).await,
+            Wish::Browse { holder, capabilities } => super::browser::grant(self, &holder, capabilities).await,
         }
     }
 }
@@ -80,7 +82,20 @@ fn audited_as(wish: &Wish) -> &'static str {
         Wish::EditEntry { edit: EntryEdit::Remove, .. } => "marketplace_deleted_remote",
         Wish::EditEntry { edit: EntryEdit::Report, .. } => "marketplace_reported",
         Wish::EditEntry { edit: EntryEdit::SetUsage(_), .. } => "marketplace_stats_published",
+        Wish::Browse { .. } => "browser_site_granted",
     }
+}
+
+fn browsing_risks(grants: &Grants) -> Vec<String> {
+    let sending = grants
+        .browser_sites()
+        .next()
+        .map(|_| "The agent can send whatever it knows to a site that it can open.".to_owned());
+    let signing_in = grants
+        .secret_names()
+        .next()
+        .map(|_| "The agent is not shown the password, but can do all that the account can.".to_owned());
+    risks(grants).into_iter().chain(sending).chain(signing_in).collect()
 }
 
 fn summarize(Consent { wish, status, requested_by, requested_at, answered_by, outcome }: Consent) -> RequestSummary {
@@ -97,6 +112,7 @@ pub async fn review_request(context: Context, ReviewRequest { id }: ReviewReques
     let consent: Consent = context.store.read().find_entry(Key::named(id.trim())).await?.ok_or_else(not_found)?;
     let (warnings, sections) = match &consent.wish {
         Wish::EditEntry { edit, .. } => review_edit(edit),
+        Wish::Browse { capabilities, .. } => (browsing_risks(&Grants(capabilities.clone())), Vec::new()),
     };
     Ok(RequestReview { request: summarize(consent), warnings, sections })
 }

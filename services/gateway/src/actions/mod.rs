@@ -5,6 +5,7 @@ mod anomalies;
 mod approvals;
 mod authoring;
 mod automation;
+mod browser;
 mod caches;
 mod composition;
 mod consent;
@@ -48,6 +49,9 @@ pub fn handlers() -> Handlers {
         .on(authoring::rollback_tool)
         .on(authoring::update_tool)
         .on(authoring::validate_tool)
+        .on_all(architect_api::catalog::Gateway::Browser, browser::act)
+        .on(browser::list_browser_sites)
+        .on(browser::revoke_browser_site)
         .on(caches::cache_stats)
         .on(caches::clear_cache)
         .on(caches::clear_knowledge_cache)

@@ -76,6 +76,11 @@ pub async fn repeat_run(context: Context, RepeatRun { id }: RepeatRun) -> Result
             "That run's params held a secret, which was not recorded. Run the tool with them yourself.",
         ));
     }
+    if record.summary.tool_name.starts_with("browser:") {
+        return Err(Error::invalid(
+            "A browser's action belongs to its caller's session, so it is not repeated from here.",
+        ));
+    }
     if record.summary.tool_name.starts_with("batch:") {
         return Err(Error::invalid("A batch is not repeated whole. Repeat one of its runs, or call batch_execute."));
     }

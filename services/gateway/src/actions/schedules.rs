@@ -8,7 +8,7 @@ use architect_model::automation::{Job, Missed, Overlap, Runnable, Schedule, new_
 use architect_model::cron::Timetable;
 use architect_model::run::Trigger;
 use architect_model::schema::Unstring;
-use architect_model::time::Timestamp;
+use architect_model::time::{Timestamp, zone_named_by};
 use architect_store::entries::Key;
 use serde_json::json;
 
@@ -16,7 +16,10 @@ use super::automation::{Standings, runnable};
 use crate::dispatch::Context;
 
 pub fn zone_or_ours(timezone: Option<String>) -> String {
-    timezone.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into())
+    timezone
+        .or_else(|| zone_named_by(&std::env::var("TZ").ok()?))
+        .or_else(|| iana_time_zone::get_timezone().ok())
+        .unwrap_or_else(|| "UTC".into())
 }
 
 async fn find(context: &Context, id: &str) -> Result<Schedule> {

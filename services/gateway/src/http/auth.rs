@@ -80,7 +80,7 @@ impl Gateway {
             .read()
             .find_token(&hash)
             .await?
-            .ok_or_else(|| self.failed_sign_ins.count(from, "That token is not valid, or was revoked."))?;
+            .ok_or_else(|| self.failed_sign_ins.count(from, &hash, "That token is not valid, or was revoked."))?;
         let personas = row.persona.into_iter().chain(row.active_persona).collect();
         Ok(SignIn {
             actor: Actor { personas, ..Actor::new(format!("token:{}", row.name), row.role) },
@@ -187,12 +187,15 @@ pub async fn sign_in(State(gateway): State<Arc<Gateway>>, peer: Peer, request: R
     // Anyone may call this, so it reads far less than other routes do.
     let body: Bytes = axum::body::to_bytes(request.into_body(), 4096).await.map_err(Error::invalid)?;
     let body = parse_body(&body)?;
-    let spent = || {
-        gateway
-            .failed_sign_ins
-            .count(peer.ip(), "This link has been used or has expired. Get a new one with: architect dashboard")
-    };
     let link_hash = body["link"].as_str().map(sha256_hex);
+    let spent = || {
+        gateway.failed_sign_ins.count(
+            peer.ip(),
+            link_hash.as_deref().unwrap_or_default(),
+            "This link has been used or has expired. Get a new one with: architect dashboard",
+        )
+    };
+
     let holder = match (&link_hash, body["token"].as_str()) {
         (Some(hash), _) => gateway.store.read().find_sign_in(SignInKind::Link, hash).await?.ok_or_else(spent)?,
         (None, token) => gateway.holder_of(token.unwrap_or_default().trim(), peer.ip()).await?,

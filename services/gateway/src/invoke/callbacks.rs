@@ -1,16 +1,21 @@
 //! Answers what runners ask on behalf of this gateway's runs. Who is asking is known here, not taken from the message.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use architect_api::ErrorCode;
+use architect_api::actions::browser::NAME_START;
+use architect_api::arguments::parameters;
 use architect_api::sandbox::{Ask, Callback, FetchBundle, Progress, Refusal, Starting};
+use architect_api::{ErrorCode, catalog};
 use architect_bus::{Delivery, Subscription};
-use serde_json::value::RawValue;
+use architect_model::suggest::did_you_mean;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::live::LiveRun;
 use super::{Launch, Target};
 use crate::Gateway;
+use crate::browsing::{Outcome, Request, Visitor};
 
 pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, architect_bus::Error> {
     let (bus, here) = (&gateway.bus, Some(gateway.replica.as_str()));
@@ -38,6 +43,7 @@ pub async fn serve_runners(gateway: &Arc<Gateway>) -> Result<Vec<Subscription>, 
             let run = run.ok_or_else(|| Refusal::failed("The run has ended."))?;
             match ask {
                 Ask::CallTool { name, params } => call_tool(&run, runner, &name, params).await,
+                Ask::Browse { action, args } => browse(&run, &action, args).await,
                 Ask::State(request) => run.on_state(request).await.map_err(Refusal::failed),
             }
         }
@@ -86,4 +92,37 @@ async fn call_tool(caller: &LiveRun, runner: String, name: &str, params: Value) 
     ran.outcome
         .result
         .ok_or_else(|| Refusal::failed(ran.outcome.failure.map(|failure| failure.message).unwrap_or_default()))
+}
+
+async fn browse(run: &LiveRun, action: &str, args: Value) -> Result<Box<RawValue>, Refusal> {
+    if !run.tree.has_real_rights || run.tool.grants.browser_sites().next().is_none() {
+        return Err(Refusal::denied("This run may not use the browser."));
+    }
+    let name = format!("{NAME_START}{}", action.trim_start_matches(NAME_START));
+    let Some(spec) = catalog::Gateway::Browser.actions().find(|spec| spec.name == name) else {
+        let names = catalog::Gateway::Browser.actions().map(|spec| spec.name.trim_start_matches(NAME_START));
+        return Err(Refusal::failed(format!("browser has no such action.{}", did_you_mean(action, names))));
+    };
+    let first = parameters(&spec.args_schema()).into_iter().next().filter(|_| args.is_string());
+    let request = Request::parse(spec.name, first.map_or(args.clone(), |first| json!({ first.name: args })))
+        .map_err(Refusal::failed)?;
+    run.uses_browser.store(true, Ordering::Relaxed);
+    let visitor = Visitor {
+        owner: run.id.clone(),
+        workspace: format!("tool:{}", run.tool.name()),
+        grants: run.tool.grants.clone(),
+    };
+    let outcome = run.context.browse(visitor, &request).await;
+    // If the run ended meanwhile, its session may have started after that was announced.
+    if run.context.cancelled.is_cancelled() {
+        run.end_browser_sessions().await;
+    }
+    match outcome.map_err(Refusal::failed)? {
+        Outcome::Done(result) => to_raw_value(&result).map_err(Refusal::failed),
+        Outcome::Failed(message) => Err(Refusal::failed(message)),
+        Outcome::NeedsGrants(missing) => Err(Refusal::denied(format!(
+            "This tool lacks the capabilities {}. Add them with update_tool.",
+            json!(missing)
+        ))),
+    }
 }

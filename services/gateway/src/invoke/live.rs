@@ -1,9 +1,11 @@
 //! A run while it is going: sent to a runner, watched, and cancelled if need be.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use architect_api::browser::EndSessions;
 use architect_api::sandbox::{Cancel, HEARTBEAT, Run, RunFailure, RunReply};
 use architect_bus::Error as BusError;
 use architect_model::run::{Activity, FailureKind, Trigger};
@@ -41,12 +43,19 @@ pub struct LiveRun {
     /// The newest activity that the runner has sent. Each heartbeat counts as a change.
     pub news: watch::Sender<Activity>,
     pub caller: String,
+    pub uses_browser: AtomicBool,
     is_queued: bool,
     /// For a run that asks: true once it has been let start, and false once it never will be.
     may_start: OnceLock<bool>,
 }
 
 impl LiveRun {
+    pub(super) async fn end_browser_sessions(&self) {
+        if self.uses_browser.load(Ordering::Relaxed) {
+            self.context.bus.publish(None, &EndSessions { owner: self.id.clone() }).await;
+        }
+    }
+
     pub(super) async fn allow_start(&self) -> bool {
         (!self.is_queued || self.context.recorder.mark_started(&self.id).await) && self.may_start.set(true).is_ok()
     }
@@ -115,6 +124,7 @@ pub(super) async fn run_on_a_runner(
         own_branch: Semaphore::new(1),
         news,
         caller: run.caller.clone(),
+        uses_browser: AtomicBool::new(false),
         is_queued: launch.queued_as.is_some(),
         may_start: OnceLock::new(),
     });
@@ -144,6 +154,8 @@ pub(super) async fn run_on_a_runner(
                     }
     };
     context.live_runs.on_runners.lock().remove(&run.id);
+    cancelled.cancel();
+    live.end_browser_sessions().await;
     if let Some(activity) = activity {
         recording.set_activity(activity);
     }

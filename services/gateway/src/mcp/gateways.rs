@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use architect_api::actions::approvals::ApproveTool;
-use architect_api::catalog::{self, Action, Gateway};
+use architect_api::actions::browser::NAME_START;
+use architect_api::catalog::{self, Action, ActionSpec, Gateway};
 use architect_api::{Error, Result};
 use architect_model::shorten;
 use architect_model::suggest::closest;
@@ -14,7 +15,13 @@ use super::approval_link::Client;
 use super::{help, render};
 use crate::dispatch::Context;
 
+/// All of the browser's would add a third to the list that every model reads.
+const USUAL_BROWSER_ACTIONS: &str = "browser_open browser_snapshot browser_click browser_fill…";
+
 fn action_names(gateway: Gateway) -> String {
+    if gateway == Gateway::Browser {
+        return USUAL_BROWSER_ACTIONS.into();
+    }
     gateway.actions().map(|action| action.name).collect::<Vec<_>>().join(" ")
 }
 
@@ -64,7 +71,8 @@ pub async fn call(
     if name == "help" {
         return Ok(render::text(help::answer(gateway, args)?).into());
     }
-    let Some(action) = gateway.actions().find(|action| action.name == name) else {
+    let is_named = |action: &&ActionSpec| action.name == name || action.name.strip_prefix(NAME_START) == Some(&name);
+    let Some(action) = gateway.actions().find(is_named) else {
         return Err(unknown_action(context, gateway, &name).await);
     };
     if action.name == ApproveTool::SPEC.name {

@@ -7,6 +7,7 @@ use architect_model::suggest::did_you_mean;
 use serde_json::Value;
 
 const GUIDE: &str = include_str!("guide.txt");
+const BROWSER_GUIDE: &str = include_str!("browser-guide.txt");
 const TYPES: &str = include_str!("../../../../sandbox-image/tool-globals.d.ts");
 
 pub fn answer(gateway: Gateway, args: Value) -> Result<String> {
@@ -43,7 +44,11 @@ fn overview(gateway: Gateway) -> String {
     let lines: String = gateway.actions().map(line).collect();
     format!(
         "{}{lines}help with args {{\"action\":NAME}} details one.",
-        if gateway == Gateway::Tool { GUIDE } else { "" }
+        match gateway {
+            Gateway::Tool => GUIDE,
+            Gateway::Browser => BROWSER_GUIDE,
+            _ => "",
+        }
     )
 }
 

@@ -34,7 +34,9 @@ pub async fn run(context: &Context, outcome: &RunOutcome) -> CallToolResult {
     let id = &outcome.run_id;
     let (mut attachments, mut is_cut) = (Vec::new(), false);
     let first = match (&outcome.failure, &outcome.result) {
-        (Some(failure), _) if matches!(failure.kind, FailureKind::InvalidParams | FailureKind::RateLimit) => {
+        (Some(failure), _)
+            if matches!(failure.kind, FailureKind::InvalidParams | FailureKind::RateLimit | FailureKind::Refused) =>
+        {
             failure.to_string()
         }
         (Some(failure), _) => format!("Execution Error: {failure}"),

@@ -58,8 +58,10 @@ impl Context {
         let file = file.ok_or_else(|| {
             Error::invalid(format!("{} has no architect.db. Give the original's data folder.", folder.display()))
         })?;
-        let database = OriginalDatabase::open(&file).await?;
-        if !database.has_table("permissions").await? {
+        let unreadable =
+            |error| Error::invalid(format!("{} cannot be read as the original's database. {error}", file.display()));
+        let database = OriginalDatabase::open(&file).await.map_err(unreadable)?;
+        if !database.has_table("permissions").await.map_err(unreadable)? {
             return Err(Error::invalid(format!(
                 "{} holds none of the original's tables. Its rows are often all in architect.db-wal, so copy the whole folder.",
                 file.display()

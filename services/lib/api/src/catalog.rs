@@ -36,11 +36,12 @@ pub enum Gateway {
     Run,
     Automate,
     Share,
+    Browser,
 }
 
 impl Gateway {
-    pub const ALL: [Self; 7] =
-        [Self::Tool, Self::Find, Self::Admin, Self::Store, Self::Run, Self::Automate, Self::Share];
+    pub const ALL: [Self; 8] =
+        [Self::Tool, Self::Find, Self::Admin, Self::Store, Self::Run, Self::Automate, Self::Share, Self::Browser];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -51,6 +52,7 @@ impl Gateway {
             Self::Run => "run",
             Self::Automate => "automate",
             Self::Share => "share",
+            Self::Browser => "browser",
         }
     }
 
@@ -63,6 +65,7 @@ impl Gateway {
             Self::Run => "Run any tool by name, or a one-off script.",
             Self::Automate => "Schedules, webhooks and pipelines.",
             Self::Share => "Marketplaces of ready-made tools.",
+            Self::Browser => "Drive Chromium on sites that a person approves.",
         }
     }
 
@@ -83,11 +86,11 @@ pub fn find(name: &str) -> Option<&'static ActionSpec> {
     all().find(|action| action.name == name)
 }
 
-/// Whether a tool of this name could be taken for a gateway or an action.
+/// Whether a tool of this name could be taken for a gateway or an action. The original let tools have the browser's names.
 pub fn is_reserved(name: &str) -> bool {
-    ["help", "browser"].contains(&name)
+    name == "help"
         || Gateway::named(name).is_some()
-        || find(name).is_some_and(|action| action.gateway.is_some())
+        || find(name).is_some_and(|action| action.gateway.is_some_and(|gateway| gateway != Gateway::Browser))
 }
 
 impl ActionSpec {

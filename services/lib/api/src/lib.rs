@@ -18,6 +18,7 @@ macro_rules! messages {
 pub mod actions;
 pub mod arguments;
 pub mod background;
+pub mod browser;
 pub mod marketplace;
 pub mod openapi;
 pub mod sandbox;

@@ -136,8 +136,16 @@ pub struct Callback {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Ask {
-    CallTool { name: String, params: Value },
+    CallTool {
+        name: String,
+        params: Value,
+    },
     State(StateRequest),
+    /// `action` is without its prefix.
+    Browse {
+        action: String,
+        args: Value,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -144,7 +144,7 @@ impl Walk<'_> {
         let kind = match name {
             "fetch" => Some("net"),
             "exec" => Some("child_process"),
-            other => ["fs", "env", "sql", "mcp"].into_iter().find(|kind| *kind == other),
+            other => ["fs", "env", "sql", "mcp", "browser"].into_iter().find(|kind| *kind == other),
         };
         self.survey.mentions.extend(kind);
         self.call_tool_uses += isize::from(name == "callTool");

@@ -3,6 +3,7 @@
 //! It must never know which tool is asking. The check is on the address that is really dialled, not on its name.
 
 mod addresses;
+pub mod proxy;
 #[cfg(test)]
 mod tests;
 

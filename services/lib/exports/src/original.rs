@@ -73,11 +73,11 @@ pub fn definition(tool: &Value) -> Result<Definition, String> {
         "tags": list("tags"),
         "author": tool["author"],
         "code": tool["code"],
-        "schema": if has_params { tool["schema"].clone() } else { json!({}) },
+        "schema": if has_params { without_stray_required(&tool["schema"]) } else { json!({}) },
         "capabilities": capabilities,
         "dependencies": list("dependencies"),
         "imports": list("imports"),
-        "returns_schema": tool["returnsSchema"],
+        "returns_schema": without_stray_required(&tool["returnsSchema"]),
         "timeout_ms": tool["timeoutMs"].as_f64().filter(|ms| *ms >= 1.0).map(|ms| (ms as u64).min(MAX_TIMEOUT_MS)),
         "rate_limit": limit.as_object().map(|_| json!({ "per_minute": limit["maxCallsPerMinute"], "per_hour": limit["maxCallsPerHour"] })),
         "cache": tool["cache"],
@@ -86,4 +86,25 @@ pub fn definition(tool: &Value) -> Result<Definition, String> {
     });
     ours.as_object_mut().expect("it was just made one").retain(|_, value| !value.is_null());
     deserialize(&ours)
+}
+
+/// Models often write `"required": true` on a property. The original ignored that, and it is not valid JSON Schema.
+fn without_stray_required(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match keyword.as_str() {
+            "items" => *value = without_stray_required(value),
+            "properties" => value
+                .as_object_mut()
+                .into_iter()
+                .flatten()
+                .for_each(|(_, property)| *property = without_stray_required(property)),
+            _ => {}
+        }
+    }
+    schema
+        .as_object_mut()
+        .into_iter()
+        .for_each(|keywords| keywords.retain(|keyword, value| keyword != "required" || value.is_array()));
+    schema
 }

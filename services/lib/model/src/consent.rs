@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::capability::Capability;
 use crate::sharing::Usage;
 use crate::time::Timestamp;
 use crate::word_enum;
@@ -34,7 +35,16 @@ pub struct Consent {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wish {
-    EditEntry { marketplace: String, id: String, edit: EntryEdit },
+    EditEntry {
+        marketplace: String,
+        id: String,
+        edit: EntryEdit,
+    },
+    /// Sites for a caller's browser, or a secret to fill in on one.
+    Browse {
+        holder: String,
+        capabilities: Vec<Capability>,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,6 +54,15 @@ pub enum EntryEdit {
     Remove,
     Report,
     SetUsage(Usage),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct BrowserGrant {
+    /// The caller who has it.
+    pub holder: String,
+    pub capability: Capability,
+    pub granted_by: String,
+    pub granted_at: Timestamp,
 }
 
 impl Wish {
@@ -59,14 +78,27 @@ impl Wish {
     }
 
     /// What it is about.
-    pub fn subject(&self) -> [&str; 2] {
+    pub fn subject(&self) -> String {
         match self {
-            Self::EditEntry { marketplace, id, .. } => [marketplace, id],
+            Self::EditEntry { marketplace, id, .. } => format!("{marketplace} {id}"),
+            Self::Browse { .. } => self.id(),
         }
     }
 
     pub fn summary(&self) -> String {
         match self {
+            Self::Browse { holder, capabilities } => {
+                let describe = |capability: &Capability| match capability {
+                    Capability::Secret { name, towards: Some(site) } => {
+                        format!("Sign in to {site} with the secret {name}, and use that session.")
+                    }
+                    other => other.describe(),
+                };
+                format!(
+                    "Let {holder} do this from now on: {}",
+                    capabilities.iter().map(describe).collect::<Vec<_>>().join(" ")
+                )
+            }
             Self::EditEntry { marketplace, id, edit } => match edit {
                 EntryEdit::Publish { .. } => format!("Publish the tool '{id}', with its code, in {marketplace}."),
                 EntryEdit::Remove => format!("Remove '{id}' from {marketplace}."),

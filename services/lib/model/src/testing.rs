@@ -70,6 +70,9 @@ pub struct Mocks {
     /// `name` is "server/tool".
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub mcp: Vec<CallMock>,
+    /// `name` is an action, such as "get_text".
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub browser: Vec<CallMock>,
     /// A secret that is not listed reads as "mock-NAME".
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, String>,

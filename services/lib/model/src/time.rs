@@ -25,6 +25,11 @@ impl Timestamp {
     }
 }
 
+/// The IANA name of the zone that `TZ` names, if it names one.
+pub fn zone_named_by(tz: &str) -> Option<String> {
+    jiff::tz::TimeZone::get(tz.trim().trim_start_matches(':')).ok()?.iana_name().map(Into::into)
+}
+
 impl fmt::Display for Timestamp {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:.3}", jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX))

@@ -1,7 +1,7 @@
 //! One table for everything that is small and kept by name: schedules, memory, cached results and their like.
 
 use architect_model::automation::{Continuous, Schedule, Webhook};
-use architect_model::consent::Consent;
+use architect_model::consent::{BrowserGrant, Consent};
 use architect_model::pipeline::Pipeline;
 use architect_model::saved::{Alias, Memory, Persona, Prompt, Resource};
 use architect_model::sharing::{Listing, Origin, Peer, TrustedSigner};
@@ -30,6 +30,7 @@ macro_rules! stored {
 stored! {
     Alias = "alias",
     AnomalyMarks = "anomaly_marks",
+    BrowserGrant = "browser_grant",
     CachedResult = "cached_result",
     Chore = "chore",
     Consent = "request",

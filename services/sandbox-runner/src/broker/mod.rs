@@ -1,5 +1,6 @@
 //! Answers what a run asks for. Each request is checked against the run's grants, then carried out or mocked.
 
+mod browser;
 mod env;
 mod exec;
 mod fetch;
@@ -43,7 +44,7 @@ pub struct Broker<'a> {
     runner: &'a Runner,
     run: &'a Run,
     pub activity: &'a ActivityLog,
-    /// Calls on files and state take effect in the order in which they were made.
+    /// Calls on files, state and the browser take effect in the order in which they were made.
     in_order: tokio::sync::Mutex<()>,
     bodies: fetch::OpenBodies,
     stand_ins: OnceLock<secrets::StandIns>,
@@ -93,6 +94,7 @@ enum Operation {
     Sql(sql::Request),
     McpCall { server: String, tool: String, args: Value },
     McpList { server: String },
+    Browser { action: String, args: Value },
     CallTool { name: String, params: Value },
     StateGet { key: String },
     StateSet { key: String, value: Value },
@@ -169,6 +171,10 @@ impl<'a> Broker<'a> {
             }
             Operation::McpList { server } => {
                 self.recorded("mcp", format!("list {server}"), self.list_mcp_tools(&server)).await
+            }
+            Operation::Browser { action, args } => {
+                let place = args.get("url").or(args.get("selector")).unwrap_or(&args).as_str().unwrap_or_default();
+                self.recorded("browser", format!("{action} {place}").trim_end().into(), self.browse(action, args)).await
             }
             Operation::CallTool { name, params } => {
                 check_size("The params", text.len(), PARAMS_BYTES).map_err(Refusal::failed)?;

@@ -81,7 +81,8 @@ impl Jail {
         let mut config = nsjail::Config::for_worker();
         config.run_as(nsjail::User::Unprivileged);
         // ICU has its own zone data, and needs only the name.
-        config.variable("TZ", &iana_time_zone::get_timezone().unwrap_or_else(|_| "UTC".into()));
+        let zone = std::env::var("TZ").ok().and_then(|tz| architect_model::time::zone_named_by(&tz));
+        config.variable("TZ", &zone.or_else(|| iana_time_zone::get_timezone().ok()).unwrap_or_else(|| "UTC".into()));
         config.worker(&options.worker, ["serve", &options.memory_mb.to_string()]);
         let (control, for_worker) = Channel::pair().map_err(|error| error.to_string())?;
         let (mut child, _config_file) =

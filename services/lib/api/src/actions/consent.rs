@@ -1,7 +1,10 @@
 //! What an agent may ask a person for, beside a tool's approval.
 
-use architect_model::consent::ConsentStatus;
+use architect_model::capability::Capability;
+use architect_model::consent::{BrowserGrant, ConsentStatus};
 use architect_model::time::Timestamp;
+
+use super::Done;
 
 actions! {
     /// List what agents have asked for beside tools, such as to publish. Those that await an answer come first.
@@ -19,6 +22,15 @@ actions! {
         /// For the agent.
         note: Option<String>,
     } -> ConsentState;
+
+    /// List the sites, and the secrets for them, that callers' browsers have been granted.
+    list_browser_sites in None for Viewer: ListBrowserSites {} -> BrowserGrants;
+
+    /// Take a site or a secret from a caller's browser, and end its sessions.
+    revoke_browser_site in None for Approver: RevokeBrowserSite {
+        holder: String,
+        capability: Capability,
+    } -> Done;
 }
 
 outputs! {
@@ -29,6 +41,10 @@ outputs! {
         status: ConsentStatus,
         /// Where a person answers. It holds no credential.
         url: Option<String>,
+    }
+
+    BrowserGrants {
+        grants: Vec<BrowserGrant>,
     }
 
     RequestList {

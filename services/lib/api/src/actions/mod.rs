@@ -3,6 +3,7 @@
 pub mod access;
 pub mod approvals;
 pub mod automation;
+pub mod browser;
 pub mod composition;
 pub mod consent;
 pub mod find;
@@ -28,6 +29,7 @@ pub(crate) const TABLES: &[&[&ActionSpec]] = &[
     status::TABLE,
     upkeep::TABLE,
     sharing::TABLE,
+    browser::TABLE,
     consent::TABLE,
     access::TABLE,
 ];

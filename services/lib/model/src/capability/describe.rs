@@ -30,6 +30,11 @@ impl Capability {
                 path.as_ref().map(|path| format!(", at paths that match {path}")).unwrap_or_default(),
                 if *private { ", even on this machine or your private network" } else { "" },
             ),
+            Self::Browser(NetScope { endpoints, private, .. }) => format!(
+                "Open {} in a browser, and act there as a visitor can{}.",
+                list_or(endpoints.iter().map(describe_endpoint), ""),
+                if *private { ", even on this machine or your private network" } else { "" }
+            ),
             Self::Fs { mode, paths } => {
                 let verb = match mode {
                     FsMode::Read => "Read",
@@ -68,7 +73,7 @@ impl Capability {
 pub fn risks(grants: &Grants) -> Vec<String> {
     let has = |test: fn(&Capability) -> bool| grants.0.iter().any(test);
     let is_open = |scope: &NetScope| scope.endpoints.iter().any(|endpoint| endpoint.host == HostPattern::Any);
-    let open_network = grants.net_scopes().any(is_open);
+    let open_network = grants.net_scopes().chain(grants.browser_sites()).any(is_open);
     let folders = grants.folders();
     let whole_disk = |needed| folders.iter().any(|(mode, path)| mode.covers(needed) && path.parent().is_none());
     let reads_data = folders.iter().any(|(mode, _)| mode.covers(FsMode::Read))
@@ -80,7 +85,7 @@ pub fn risks(grants: &Grants) -> Vec<String> {
         ),
         (open_network && reads_data, "It can read your data and send it to any host."),
         (
-            grants.net_scopes().any(|scope| scope.private && is_open(scope)),
+            grants.net_scopes().chain(grants.browser_sites()).any(|scope| scope.private && is_open(scope)),
             "It can reach every service on this machine and your private network.",
         ),
         (whole_disk(FsMode::Read), "It can read every file that the server can, SSH keys and browser data included."),

@@ -49,6 +49,8 @@ pub enum Capability {
         server: String,
         tools: Vec<String>,
     },
+    /// It has no methods and no path, since a page's requests cannot be seen.
+    Browser(NetScope),
 }
 
 word_enum! {
@@ -102,6 +104,13 @@ impl Grants {
     pub fn net_scopes(&self) -> impl Iterator<Item = &NetScope> {
         self.0.iter().filter_map(|capability| match capability {
             Capability::Net(scope) => Some(scope),
+            _ => None,
+        })
+    }
+
+    pub fn browser_sites(&self) -> impl Iterator<Item = &NetScope> {
+        self.0.iter().filter_map(|capability| match capability {
+            Capability::Browser(sites) => Some(sites),
             _ => None,
         })
     }

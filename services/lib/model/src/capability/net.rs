@@ -36,6 +36,15 @@ pub enum Reach {
 }
 
 impl Endpoint {
+    /// The site to ask for in order to open `url`. On this machine or at a bare address, each port is a site of its own.
+    pub fn of(url: &Url) -> Option<Self> {
+        let (host, port) = (url.host()?.to_owned(), url.port_or_known_default());
+        let site: Self = super::parse::parse_endpoint(&host.to_string())
+            .ok()
+            .filter(|site| matches!(site.host, HostPattern::Exact(_)))?;
+        Some(Self { port: port.filter(|port| site.reach() != Reach::Public || ![80, 443].contains(port)), ..site })
+    }
+
     pub fn matches(&self, url: &Url) -> bool {
         let Some(host) = url.host() else { return false };
         let host_matches = match (&self.host, host) {

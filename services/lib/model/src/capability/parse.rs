@@ -11,7 +11,7 @@ use crate::name::{check_label, check_tool_name, is_own_setting};
 use crate::suggest::did_you_mean;
 
 const MAX_LENGTH: usize = 2048;
-const KINDS: [&str; 8] = ["net", "fs", "child_process", "env", "secret", "tool", "sql", "mcp"];
+const KINDS: [&str; 9] = ["net", "fs", "child_process", "env", "secret", "tool", "sql", "mcp", "browser"];
 
 impl FromStr for Capability {
     type Err = String;
@@ -42,8 +42,12 @@ fn parse(text: &str) -> Result<Capability, String> {
     let (kind, scope) = text.split_once(':').unwrap_or((text, ""));
     let scope = scope.trim();
     match kind.trim() {
-        "net" => parse_net(scope),
-        "net+private" if scope.is_empty() => parse_net("+private"),
+        "browser" if scope.is_empty() || scope.starts_with('+') || scope.contains(['#', '/']) => {
+            Err("name its sites alone, as in browser:example.com,*.example.com".into())
+        }
+        "browser" => parse_net(scope).map(Capability::Browser),
+        "net" => parse_net(scope).map(Capability::Net),
+        "net+private" if scope.is_empty() => parse_net("+private").map(Capability::Net),
         "fs" => parse_fs(scope),
         "child_process" => parse_child_process(scope),
         "child_process+net" if scope.is_empty() => parse_child_process("+net"),
@@ -87,7 +91,7 @@ fn strip_flag<'a>(text: &'a str, flag: &str) -> (&'a str, bool) {
     text.strip_suffix(flag).map_or((text, false), |rest| (rest.trim_end(), true))
 }
 
-fn parse_net(scope: &str) -> Result<Capability, String> {
+fn parse_net(scope: &str) -> Result<NetScope, String> {
     let (scope, private) = strip_flag(scope, "+private");
     let (hosts, limits) = scope.split_once('#').unwrap_or((scope, ""));
     let (methods, path) = limits.split_at(limits.find('/').unwrap_or(limits.len()));
@@ -104,10 +108,10 @@ fn parse_net(scope: &str) -> Result<Capability, String> {
         true => Ok(method.to_ascii_uppercase()),
         false => Err(format!("'{method}' is not an HTTP method. Write net:host#GET,POST/path/**")),
     })?;
-    Ok(Capability::Net(NetScope { endpoints, methods, path: (!path.is_empty()).then(|| path.into()), private }))
+    Ok(NetScope { endpoints, methods, path: (!path.is_empty()).then(|| path.into()), private })
 }
 
-fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
+pub(super) fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
     if text.contains('/') {
         return Err("name the host alone, as in api.example.com. Methods and a path go after #, as in net:api.example.com#GET/v1/**".into());
     }
@@ -229,6 +233,9 @@ impl fmt::Display for Capability {
                     if scope == ":*" { "" } else { &scope },
                     if *private { "+private" } else { "" }
                 )
+            }
+            Self::Browser(NetScope { endpoints, private, .. }) => {
+                write!(formatter, "browser{}{}", suffix(":", endpoints), if *private { "+private" } else { "" })
             }
             Self::Fs { mode, paths } => {
                 write!(formatter, "fs:{mode}{}", suffix(":", paths.iter().map(|path| path.display())))
