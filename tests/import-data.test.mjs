@@ -307,6 +307,20 @@ describe("other folders", () => {
     assert.equal((await app.human("list_schedules")).schedules[0].timezone, "Pacific/Chatham");
   });
 
+  test("a schema with `required: true` on a property, which the original ignored, does not cost the tool", async (t) => {
+    const schema = {
+      type: "object",
+      properties: { a: { type: "string", required: true }, required: { type: "boolean" } },
+    };
+    const { app, folder } = await setUp(t, { tools: [originalTool({ name: "loose", schema })] });
+    await app.operate(["import-data", folder]);
+    assert.deepEqual((await sourceOf(app, "loose")).schema.properties, {
+      a: { type: "string" },
+      required: { type: "boolean" },
+    });
+    assert.equal(await app.agent.call("loose"), 1);
+  });
+
   test("a tool and a signing key that are here already are kept", async (t) => {
     const { app, folder } = await setUp(t, { tools: [add] }, { files: KEYS });
     await app.agent.create({ name: "add", code: "return 'mine';" });
