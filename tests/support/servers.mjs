@@ -32,11 +32,21 @@ export async function startServer(owner, command, args, ready, { signal = "SIGTE
   return child;
 }
 
+/** The same, for a server that a test takes down with `stop` and brings back with `start`. */
+async function startRestartable(owner, ...launch) {
+  let stopLatest;
+  const stop = () => stopLatest?.();
+  const start = () => startServer({ onStop: (cleanup) => (stopLatest = cleanup) }, ...launch);
+  owner.onStop(stop);
+  await start();
+  return { start, stop };
+}
+
 export async function startNats(owner) {
   const port = await freePort();
   const args = ["--addr", "127.0.0.1", "--port", `${port}`, "--user", "architect", "--pass", "p@ss"];
-  await startServer(owner, "nats-server", args, /Server is ready/);
-  return { port, url: `nats://architect:p%40ss@127.0.0.1:${port}` };
+  const server = await startRestartable(owner, "nats-server", args, /Server is ready/, { signal: "SIGKILL" });
+  return { ...server, port, url: `nats://architect:p%40ss@127.0.0.1:${port}` };
 }
 
 export async function startPostgres(owner) {
@@ -51,7 +61,9 @@ export async function startPostgres(owner) {
   );
   assert.equal(made.code, 0, made.stderr);
   const args = ["-D", "db", "-h", "127.0.0.1", "-p", `${port}`, "-k", ""];
-  await startServer(owner, program("postgres"), args, /ready to accept/, { ...options, signal: "SIGQUIT" });
+  // SIGQUIT writes no checkpoint, so the next start recovers as from a crash.
+  const launch = [program("postgres"), args, /ready to accept/, { ...options, signal: "SIGQUIT" }];
+  const server = await startRestartable(owner, ...launch);
 
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const query = async (sql) => {
@@ -61,7 +73,7 @@ export async function startPostgres(owner) {
     assert.equal(code, 0, stderr);
     return stdout.trim();
   };
-  return { port, url, query };
+  return { ...server, port, url, query };
 }
 
 /** Points `app` at a NATS and a PostgreSQL server of its own. */
