@@ -1,5 +1,6 @@
 // The dashboard: signing in, what each role is offered, and managing tokens, secrets and MCP servers.
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
@@ -115,10 +116,10 @@ test("too many failed sign-ins are explained, and without a provider no single s
   const page = await newPage({ url: guarded.url, browser: app.browser }, t, { refusals: [401, 429] });
   t.after(() => guarded.stop());
   await page.goto("/");
-  await page.getByLabel("Or use a token").fill("wrong");
   // The count starts again each minute, which a slow machine may reach.
   await eventually(async () => {
-    await Promise.all(Array.from({ length: 20 }, () => guarded.post("wrong", "list_tools")));
+    await Promise.all(Array.from({ length: 20 }, () => guarded.post(randomUUID(), "list_tools")));
+    await page.getByLabel("Or use a token").fill(randomUUID());
     const [reply] = await Promise.all([page.waitForResponse("/sign-in"), button(page, "Sign in").click()]);
     assert.equal(reply.status(), 429);
   });

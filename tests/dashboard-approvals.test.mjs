@@ -4,6 +4,7 @@ import { after, before, test } from "node:test";
 import { App } from "./support/app.mjs";
 import { button, card, link, openPage, sees, serveDashboard, submitDialog } from "./support/browser.mjs";
 import { startRegistry } from "./support/registry.mjs";
+import { loopbackServer } from "./support/system.mjs";
 
 let app;
 before(async () => {
@@ -150,4 +151,25 @@ test("a request can be found, reviewed and approved by keyboard alone", async (t
   await page.keyboard.press("Shift+Tab");
   await page.keyboard.press("Enter");
   await sees(page, "Approved and active");
+});
+
+test("a person grants an agent's browser a site, and revokes it", async (t) => {
+  const site = await loopbackServer(app, () => ({ open: true }));
+  const args = { url: site.url };
+  const id = (await app.agent.refusal("browser", "browser_open", args)).match(/request-\w+/)[0];
+  const page = await openPage(app, t, `/requests/${id}`);
+  await sees(card(page, "What approving it does"), `127.0.0.1 (port ${site.port})`);
+  await button(page, "Approve").click();
+  await sees(page.locator(".page-header"), "Done");
+  await app.agent.act("browser", "browser_open", args);
+
+  await page.goto("/runs?tool=browser:open&status=succeeded");
+  await link(page, "browser:open").click();
+  await sees(card(page, "Params"), site.url);
+  assert.equal(await button(page, "Run again").count(), 0);
+
+  await link(page, "Browser sites").click();
+  await submitDialog(page, `Revoke browser:${site.host} from token:coding-agent`);
+  await sees(page, "No sites yet");
+  assert.match(await app.agent.refusal("browser", "browser_open", args), /request-/);
 });

@@ -143,6 +143,12 @@ async function addSharing(repository) {
   return (await app.agent.act("share", "marketplace_publish", { name: "paste_file", author: "tester" })).url;
 }
 
+/** The site is granted and never opened. */
+async function addBrowserSite(agent) {
+  const refusal = await agent.refusal("browser", "browser_open", { url: app.env.npm_config_registry });
+  await app.human("answer_request", { id: refusal.match(/request-\w+/)[0], approve: true });
+}
+
 let app;
 /** For each view: its path, text that shows it has loaded, and perhaps a button that opens it. */
 let views;
@@ -159,6 +165,7 @@ before(async () => {
   await addRequests(app.agent);
   const { failed, nested } = await addRuns(app.agent);
   const requestUrl = await addSharing(repository);
+  await addBrowserSite(app.agent);
   views = {
     overview: ["/", "Slowest"],
     inbox: ["/approvals", "paste_file"],
@@ -187,6 +194,7 @@ before(async () => {
     audit: ["/audit", "approval_requested"],
     secrets: ["/secrets", "PASTE_KEY"],
     "mcp-servers": ["/mcp-servers", "wiki"],
+    "browser-sites": ["/browser-sites", "browser:127.0.0.1"],
     tokens: ["/tokens", "claude-code"],
     connect: ["/connect?client=cursor&transport=http", "mcpServers"],
     "not-found": ["/nowhere", "nothing at this address"],

@@ -1,5 +1,6 @@
 import {
   Activity,
+  AppWindow,
   Archive,
   Cable,
   CalendarClock,
@@ -26,6 +27,7 @@ import { AuditLog } from "../pages/AuditLog";
 import { PipelinePage, Pipelines } from "../pages/automation/Pipelines";
 import { SchedulePage, Schedules } from "../pages/automation/Schedules";
 import { WebhookPage, Webhooks } from "../pages/automation/Webhooks";
+import { BrowserSites } from "../pages/BrowserSites";
 import { Connect } from "../pages/connect/Connect";
 import { EntryPage } from "../pages/marketplace/EntryPage";
 import { Marketplace } from "../pages/marketplace/Marketplace";
@@ -86,6 +88,11 @@ export const PAGES: PageEntry[] = [
     path: "/secrets",
     Component: Secrets,
     nav: { group: "Settings", label: "Secrets", Icon: LockKeyhole, Count: SecretRequestCount },
+  },
+  {
+    path: "/browser-sites",
+    Component: BrowserSites,
+    nav: { group: "Settings", label: "Browser sites", Icon: AppWindow },
   },
   { path: "/mcp-servers", Component: McpServers, nav: { group: "Settings", label: "MCP servers", Icon: Server } },
   {

@@ -26,6 +26,8 @@ export function sourcePath(source: string): string {
 export const pipelineOf = (name: string): string | undefined => /^pipeline:(.+)/.exec(name)?.[1];
 
 function pathOfName(name: string): string {
+  // An agent's action in the browser has runs, and no page of its own.
+  if (name.startsWith("browser:")) return `/runs?${new URLSearchParams({ tool: name })}`;
   const pipeline = pipelineOf(name);
   return pipeline ? pipelinePath(pipeline) : toolPath(name.replace(/^batch:/, ""));
 }

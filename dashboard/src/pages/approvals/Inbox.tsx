@@ -12,10 +12,14 @@ import { RequestBadge } from "./RequestPage";
 
 const isPending = ({ status }: Api["RequestSummary"]): boolean => status === "pending";
 
-export function ApprovalCount(): ReactNode {
+export function usePendingCount(): number {
   const tools = useRead("list_approval_requests", {}).data?.requests ?? [];
   const others = useRead("list_requests", {}).data?.requests ?? [];
-  return <WaitingCount count={tools.length + others.filter(isPending).length} />;
+  return tools.length + others.filter(isPending).length;
+}
+
+export function ApprovalCount(): ReactNode {
+  return <WaitingCount count={usePendingCount()} />;
 }
 
 export function Inbox(): ReactNode {
@@ -37,8 +41,8 @@ function Requests({ tools, others }: { tools: Api["ApprovalRequest"][]; others: 
     <>
       {tools.length + pending.length === 0 ? (
         <Empty title="Nothing awaits approval">
-          When an agent asks to publish a tool, or for one to reach the network, files or secrets, its request appears
-          here. <Link href="/connect">Connect an agent</Link> to start.
+          When an agent asks to open a site, to publish a tool, or for a tool to reach the network, files or secrets,
+          its request appears here. <Link href="/connect">Connect an agent</Link> to start.
         </Empty>
       ) : (
         <ul className="card items">

@@ -14,6 +14,7 @@ import { Loaded, Page } from "../../ui/Page";
 import { type Column, Table } from "../../ui/Table";
 import { Excerpt, Prose } from "../../ui/Text";
 import { TimeAgo } from "../../ui/Time";
+import { usePendingCount } from "../approvals/Inbox";
 import { Chart, type ChartKind } from "./Chart";
 
 /** No event says that a service has stopped, or that time has passed. */
@@ -93,7 +94,8 @@ export function Overview(): ReactNode {
 }
 
 function Attention({ system }: { system: Api["SystemStatus"] }): ReactNode {
-  const { services, quarantined, pending_approvals: pending } = system;
+  const { services, quarantined } = system;
+  const pending = usePendingCount();
   return (
     <>
       {services

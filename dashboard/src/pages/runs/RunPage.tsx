@@ -28,7 +28,8 @@ const REQUEST_COLUMNS: Column<Api["BrokeredRequest"]>[] = [
   { header: "Target", kind: "wide", cell: ({ target }) => <Mono>{target}</Mono> },
 ];
 
-const canRepeat = (run: Api["RunDetail"]): boolean => run.status !== "skipped" && !run.tool_name.startsWith("batch:");
+const canRepeat = (run: Api["RunDetail"]): boolean =>
+  run.status !== "skipped" && !/^(batch|browser):/.test(run.tool_name);
 
 export function RunPage(): ReactNode {
   const { id } = useParams<{ id: string }>();
