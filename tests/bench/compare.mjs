@@ -5,9 +5,9 @@ import { parseArgs } from "node:util";
 import { App } from "../support/app.mjs";
 import { startRegistry } from "../support/registry.mjs";
 import { Installation } from "./lib/installation.mjs";
-import { figure, printMachine, printRow } from "./lib/measures.mjs";
+import { SETTLE_MS, figure, printMachine, printRow } from "./lib/measures.mjs";
 import { PEERS } from "./lib/peers.mjs";
-import { SETTLE_MS, WORKLOADS } from "./lib/workloads.mjs";
+import { WORKLOADS } from "./lib/workloads.mjs";
 
 const USAGE = `Usage: TEST_BIN_DIR=target/release node tests/bench/compare.mjs [OPTIONS] [WORKLOAD...]
 

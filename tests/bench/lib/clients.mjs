@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 const NEWLINE = 10;
 const STDERR_KEPT = 4000;
 
-export const INITIALIZE = {
+const INITIALIZE = {
   protocolVersion: "2025-11-25",
   capabilities: {},
   clientInfo: { name: "bench", version: "1" },
@@ -104,19 +104,15 @@ export class StdioServer {
   }
 }
 
-/** Gives a function that posts JSON over kept connections, and gives the `text` and `headers` of a successful reply. */
+/** Gives a function that posts JSON over kept connections, and gives the text of a successful reply. */
 export function poster(owner, origin, headers) {
   const agent = new Agent({ keepAlive: true });
   owner.onStop(() => agent.destroy());
-  return async (path, body, moreHeaders) => {
-    const options = {
-      agent,
-      method: "POST",
-      headers: { "content-type": "application/json", ...headers, ...moreHeaders },
-    };
+  const options = { agent, method: "POST", headers: { "content-type": "application/json", ...headers } };
+  return async (path, body) => {
     const [response] = await once(request(origin + path, options).end(JSON.stringify(body)), "response");
-    const reply = { text: await text(response), headers: response.headers };
-    assert.ok(response.statusCode < 300, `${path} answered ${response.statusCode}: ${reply.text.slice(0, 500)}`);
+    const reply = await text(response);
+    assert.ok(response.statusCode < 300, `${path} answered ${response.statusCode}: ${reply.slice(0, 500)}`);
     return reply;
   };
 }

@@ -15,14 +15,14 @@ export const ADD = { name: "add", schema: TWO_NUMBERS, code: "return params.a + 
 
 export class Installation {
   static architect(owner, settings) {
-    return Installation.start(owner, `'${ARCHITECT}' stdio`, { ...sandboxSettings, ...settings });
+    return this.start(owner, `'${ARCHITECT}' stdio`, { ...sandboxSettings, ...settings });
   }
 
   static async start(owner, command, settings) {
     const app = await App.create({ DASHBOARD_SECRET: randomUUID(), ...settings });
     owner.onStop(() => app.stop());
     app.adminToken = app.env.DASHBOARD_SECRET;
-    const installation = Object.assign(new Installation(), { app, command });
+    const installation = Object.assign(new this(), { app, command });
     app.onStop(() => installation.stop());
     await installation.start();
     await installation.install(ADD);

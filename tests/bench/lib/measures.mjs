@@ -4,6 +4,8 @@ import { cpus, loadavg, tmpdir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const TMPFS = 0x01021994;
+/** Long enough for a server to finish what it does after its replies. */
+export const SETTLE_MS = 150;
 
 export function percentile(numbers, share) {
   return numbers.toSorted((a, b) => a - b)[Math.min(Math.floor(numbers.length * share), numbers.length - 1)];
@@ -51,19 +53,19 @@ function unlessGone(read, fallback) {
 
 const numberIn = (path, pattern) => Number(unlessGone(() => readFileSync(path, "utf8"), "").match(pattern)?.[1] ?? 0);
 
-/** What `root` and all below it hold. PSS counts a shared page once in all. */
-export function footprintOf(root) {
+/** What `roots` and all below them hold. PSS counts a shared page once in all. */
+export function footprintOf(...roots) {
   const pids = readdirSync("/proc").map(Number).filter(Boolean);
   const parents = new Map(pids.map((pid) => [pid, numberIn(`/proc/${pid}/status`, /^PPid:\s*(\d+)/m)]));
   const treeOf = (top) => [top, ...pids.filter((pid) => parents.get(pid) === top).flatMap(treeOf)];
-  const tree = treeOf(root);
-  const sum = (measure) => tree.reduce((total, pid) => total + measure(pid), 0);
+  const tree = roots.flatMap(treeOf);
+  const sum = (some, measure) => some.reduce((total, pid) => total + measure(pid), 0);
   const mebibytesOf = (pid) => numberIn(`/proc/${pid}/smaps_rollup`, /^Pss:\s*(\d+)/m) / 1024;
   return {
     processes: tree.length,
-    mebibytes: sum(mebibytesOf),
-    rootMebibytes: mebibytesOf(root),
-    descriptors: sum((pid) => unlessGone(() => readdirSync(`/proc/${pid}/fd`).length, 0)),
+    mebibytes: sum(tree, mebibytesOf),
+    rootMebibytes: sum(roots, mebibytesOf),
+    descriptors: sum(tree, (pid) => unlessGone(() => readdirSync(`/proc/${pid}/fd`).length, 0)),
   };
 }
 

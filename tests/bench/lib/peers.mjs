@@ -65,7 +65,7 @@ async function workerd(owner, program) {
   const exited = once(child, "exit");
   home.onStop(() => (child.kill(), exited));
   const post = poster(home, home.url);
-  const add = async (a) => assert.equal((await post("/", { code: ADD.code, params: { a, b: 1 } })).text, `${a + 1}`);
+  const add = async (a) => assert.equal(await post("/", { code: ADD.code, params: { a, b: 1 } }), `${a + 1}`);
   await eventually(() => add(0));
   return { add };
 }

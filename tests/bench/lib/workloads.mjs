@@ -4,13 +4,11 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inLanes } from "../../support/system.mjs";
-import { footprintOf, freshNumber, latencies, median, perSecond, percentile, timed } from "./measures.mjs";
+import { SETTLE_MS, footprintOf, freshNumber, latencies, median, perSecond, percentile, timed } from "./measures.mjs";
 
 const WARM_UP_CALLS = 1000;
 const CREATES_IN_A_TURN = 25;
 const STARTS_IN_A_TURN = 2;
-/** Long enough for a server to finish what it does after its replies. */
-export const SETTLE_MS = 150;
 
 const milliseconds = (label, target, share = 0.5) => ({
   label,
