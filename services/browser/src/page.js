@@ -198,9 +198,12 @@ function inPage(operation, argument) {
       };
       if (isReached() !== true) operations.scrolled();
       const hit = isReached();
-      return hit === true
-        ? null
-        : `It is covered by ${/** @type {Element | undefined} */ (hit?.cloneNode())?.outerHTML?.slice(0, 200)}.`;
+      if (hit === true) return null;
+      if (!hit) return "It is outside the window.";
+      // Its other attributes could hold part of a password.
+      const names = ["id", "class"].filter((name) => hit.hasAttribute(name));
+      const attributes = names.map((name) => ` ${name}="${hit.getAttribute(name)?.slice(0, 100)}"`);
+      return `It is covered by <${hit.localName}${attributes.join("")}>.`;
     },
     /** Makes it ready for typing. Gives true if it takes no keys, and has been given the value instead. */
     prepare() {
