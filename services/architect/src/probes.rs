@@ -1,6 +1,8 @@
 //! What an orchestrator and Prometheus ask of a process, whichever services it holds.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -28,6 +30,7 @@ pub struct Parts {
     pub bus: Bus,
     pub store: Option<Store>,
     pub jail: Option<JailHealth>,
+    pub has_its_port: Arc<AtomicBool>,
     pub stopping: CancellationToken,
 }
 
@@ -53,7 +56,7 @@ pub fn router(parts: Parts, recorder: PrometheusHandle) -> Router {
         .with_state(parts)
 }
 
-async fn ready(State(Parts { bus, store, jail, stopping }): State<Parts>) -> (StatusCode, Json<Value>) {
+async fn ready(State(Parts { bus, store, jail, has_its_port, stopping }): State<Parts>) -> (StatusCode, Json<Value>) {
     let mut checks = Map::from_iter([("bus".into(), bus.is_connected().into())]);
     if let Some(store) = store {
         checks.insert(
@@ -64,7 +67,8 @@ async fn ready(State(Parts { bus, store, jail, stopping }): State<Parts>) -> (St
     if let Some(jail) = jail {
         checks.insert("jail".into(), jail.works().into());
     }
-    let is_ready = !stopping.is_cancelled() && checks.values().all(|check| check == true);
+    let is_ready =
+        has_its_port.load(Ordering::Relaxed) && !stopping.is_cancelled() && checks.values().all(|check| check == true);
     (
         if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE },
         Json(json!({ "ready": is_ready, "checks": checks })),

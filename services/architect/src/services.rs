@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -35,6 +36,7 @@ pub enum Role {
 }
 
 pub struct Services {
+    roles: Vec<Role>,
     bus: Bus,
     store: Option<Store>,
     gateway: Option<architect_gateway::Service>,
@@ -43,6 +45,8 @@ pub struct Services {
     browser: Option<architect_browser::Service>,
     scheduler: Option<(architect_scheduler::Service, Subscription)>,
     listeners: TaskTracker,
+    /// False while a webhook service that is alone waits for its port.
+    has_its_port: Arc<AtomicBool>,
     stopping: CancellationToken,
 }
 
@@ -52,6 +56,7 @@ impl Services {
         let (bus, has) = (wiring::connect_bus(settings).await?, |role| roles.contains(&role));
         let (listeners, stopping) = (TaskTracker::new(), CancellationToken::new());
         let mut services = Self {
+            roles: roles.into(),
             bus: bus.clone(),
             store: None,
             gateway: None,
@@ -59,6 +64,7 @@ impl Services {
             marketplace: None,
             browser: None,
             scheduler: None,
+            has_its_port: Arc::new(true.into()),
             listeners,
             stopping,
         };
@@ -106,7 +112,13 @@ impl Services {
 
     pub fn parts(&self) -> probes::Parts {
         let jail = self.runner.as_ref().map(architect_sandbox_runner::Service::jail_health);
-        probes::Parts { bus: self.bus.clone(), store: self.store.clone(), jail, stopping: self.stopping.clone() }
+        probes::Parts {
+            bus: self.bus.clone(),
+            store: self.store.clone(),
+            jail,
+            has_its_port: self.has_its_port.clone(),
+            stopping: self.stopping.clone(),
+        }
     }
 
     /// Serves `router` from when there is a listener until the services stop.
@@ -127,6 +139,8 @@ impl Services {
     fn take_webhooks(&self, address: SocketAddr, store: Store, keys: Keyring, is_alone: bool) {
         let (bus, stopping, router) =
             (self.bus.clone(), self.stopping.clone(), architect_webhook::router(store.clone(), self.bus.clone(), keys));
+        let is_open = self.has_its_port.clone();
+        is_open.store(!is_alone, Ordering::Relaxed);
         let listening = async move {
             if !is_alone {
                 architect_webhook::until_needed(&store, &bus).await;
@@ -137,6 +151,7 @@ impl Services {
                 stopping.cancelled().await;
                 drop(checks);
             });
+            is_open.store(true, Ordering::Relaxed);
             tracing::info!("Webhooks are taken on {address}.");
             listener
         };
@@ -148,7 +163,11 @@ impl Services {
         let deadline = Instant::now() + grace;
         self.stopping.cancel();
         self.scheduler = None;
-        self.gateway.iter().for_each(architect_gateway::Service::wind_down);
+        // The deliveries that our own webhook service has in hand still need our gateway.
+        let has_webhooks = self.roles.contains(&Role::Webhook);
+        self.gateway
+            .iter_mut()
+            .for_each(|gateway| if has_webhooks { gateway.wind_down() } else { gateway.refuse_work() });
         self.listeners.close();
         timeout_at(deadline, self.listeners.wait()).await.ok();
         if let Some(gateway) = self.gateway {

@@ -48,7 +48,7 @@ impl Session {
             biased;
             outcome = acting => outcome,
             dialog = self.until(open_dialog), if !needs_no_page => Ok(json!({ "dialog": dialog })),
-            () = tokio::time::sleep(PATIENCE) => Err(format!("The page did not get there within {} s.", PATIENCE.as_secs()).into()),
+            () = tokio::time::sleep(PATIENCE) => Err(format!("The page did not get there within {} s. If it is stuck, use browser_tab_close or browser_close.", PATIENCE.as_secs()).into()),
         };
         let (blocked, downloads) =
             (std::mem::take(&mut *self.gate.refusals.lock()), std::mem::take(&mut self.state.lock().downloaded));
@@ -87,6 +87,7 @@ impl Session {
 
             Click { selector, new_tab: Some(true) } => {
                 let address = self.on(&self.element(&selector).await?, "link", Value::Null).await?;
+                self.allowed_address(text(&address)).await?;
                 self.new_tab(false).await?;
                 self.open(text(&address), None).await
             }

@@ -199,8 +199,16 @@ impl Session {
 
     /// Takes what a console takes, and also the body of an async function.
     pub(crate) async fn evaluate(&self, code: &str) -> Result<Value> {
-        let frame = self.frame_id()?;
-        let world = self.tab()?.page_worlds.get(&frame).copied().ok_or("The page has no context for scripts yet.")?;
+        let world = patiently(|| async {
+            let frame = self.frame_id()?;
+            Ok(self
+                .tab()?
+                .page_worlds
+                .get(&frame)
+                .copied()
+                .ok_or_else(|| "The page has no context for scripts yet.".into()))
+        })
+        .await?;
         let evaluate = async |code: String| {
             let script = json!({ "expression": code, "contextId": world, "replMode": true, "awaitPromise": true, "userGesture": true, "timeout": SCRIPT_PATIENCE_MS });
             result_of(self.call("Runtime.evaluate", script).await?)

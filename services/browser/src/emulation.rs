@@ -106,7 +106,7 @@ impl Session {
     }
 
     pub(crate) async fn add_route(&self, pattern: String, abort: bool, body: Option<Value>) -> Result<Value> {
-        self.note_tampering(body.is_some())?;
+        self.note_impersonation(body.is_some())?;
         let answer = match body {
             _ if abort => RouteAnswer::Abort,
             Some(Value::String(text)) => RouteAnswer::Body(text),

@@ -31,7 +31,9 @@ const FLAGS: [&str; 17] = [
     // A page and its frames are one target. Sessions never share a process.
     "--disable-site-isolation-trials",
     // Going back must not bring a filled password back. Upgrades and prefetches would ask for other addresses.
-    "--disable-features=AutofillServerCommunication,BackForwardCache,HttpsUpgrades,IsolateSandboxedIframes,MediaRouter,Prerender2,Translate",
+    // The address bar's hidden pages would take three times as long to load as a session does.
+    "--disable-features=AutofillServerCommunication,BackForwardCache,HttpsUpgrades,IsolateSandboxedIframes,MediaRouter,Prerender2,Translate,\
+     WebUIOmniboxAimPopup,WebUIOmniboxPopup",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-dev-shm-usage",
@@ -77,6 +79,8 @@ pub async fn launch(options: &Options) -> Result<(String, Process)> {
         .env_clear()
         .envs(VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .env("HOME", profile.path());
+    // In the C locale it would drop the names of downloads that are not ASCII.
+    command.env("LC_CTYPE", "C.UTF-8");
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
     let ((input, output), mut errors) =
@@ -97,7 +101,7 @@ async fn relay(listener: TcpListener, path: String, mut input: ChildStdin, outpu
     let (stream, _) = listener.accept().await?;
     drop(listener);
     stream.set_nodelay(true)?;
-    #[expect(clippy::result_large_err, reason = "tungstenite chooses the type")]
+
     let check = |request: &Request, response: Response| {
         if request.uri() == path.as_str() { Ok(response) } else { Err(ErrorResponse::new(None)) }
     };

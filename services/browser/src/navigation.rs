@@ -43,11 +43,18 @@ impl Session {
         Ok(json!({ "url": info["targetInfo"]["url"], "title": info["targetInfo"]["title"] }))
     }
 
-    pub(crate) async fn open(&self, address: &str, wait_until: Option<LoadState>) -> Result<Value> {
+    pub(crate) async fn allowed_address(&self, address: &str) -> Result<Url> {
         let (url, rules) = (parse_address(address)?, self.gate.rules.lock().clone());
-        rules.check(&self.gate.egress, std::slice::from_ref(&url), &[]).await?;
+        rules.check(&self.gate.egress, std::slice::from_ref(&url), &[]).await.map(|()| url)
+    }
+
+    pub(crate) async fn open(&self, address: &str, wait_until: Option<LoadState>) -> Result<Value> {
+        let url = self.allowed_address(address).await?;
         self.gate.refusals.lock().clear();
         let went = self.call("Page.navigate", json!({ "url": url })).await?;
+        if went["isDownload"] == true {
+            self.until(|state| (!state.downloaded.is_empty()).then_some(())).await;
+        }
         let reply = self.arrive(wait_until.unwrap_or(LoadState::Load)).await?;
         match went["errorText"]
             .as_str()
@@ -69,9 +76,8 @@ impl Session {
         if let Some(url) = asked_for.and_then(|url| Url::parse(&url).ok()) {
             let reason = Endpoint::of(&url).and_then(|site| self.gate.refusals.lock().get(&site.to_string()).cloned());
             if let Some(reason) = reason.filter(|_| status.is_none_or(|status| status >= 400)) {
-                let rules = self.gate.rules.lock().clone();
-                return rules
-                    .check(&self.gate.egress, &[url], &[])
+                return self
+                    .allowed_address(url.as_str())
                     .await
                     .and(Err(format!("The page did not load. {reason}").into()));
             }

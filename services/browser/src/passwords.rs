@@ -72,6 +72,16 @@ impl Session {
         Ok(())
     }
 
+    /// Called before anything that could stand in for a site. A reload can send a password again, long after the fill.
+    pub(crate) fn note_impersonation(&self, impersonates: bool) -> Result<()> {
+        if impersonates && self.state.lock().has_sent_secret {
+            return Err(
+                "That is refused in a session that has signed in with a stored secret. Use another session.".into()
+            );
+        }
+        self.note_tampering(impersonates)
+    }
+
     /// `value` is absent if the owner may send that secret nowhere.
     pub(crate) async fn fill_secret(&self, selector: &str, name: &str, value: Option<String>) -> Result<Value> {
         let field = self.element(selector).await?;
@@ -95,6 +105,7 @@ impl Session {
             return Err("This session has run your scripts, ignored HTTPS errors or is being traced, so a secret could be read from it. End it with browser_close, and sign in first.".into());
         }
         self.tab()?.holds_secret = true;
+        self.state.lock().has_sent_secret = true;
         self.on(&field, "setPassword", json!({ "origin": origin, "value": value })).await?;
         Ok(json!({ "filled": name }))
     }

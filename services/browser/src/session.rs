@@ -54,6 +54,7 @@ pub struct State {
     pub saved_as: Option<String>,
     /// Its owner has had a way to plant code in a page, which could read a password.
     pub is_tampered_with: bool,
+    pub has_sent_secret: bool,
 }
 
 pub struct Route {

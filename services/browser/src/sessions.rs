@@ -176,7 +176,7 @@ impl Session {
         SessionOptions { session_name, ignore_https_errors, user_agent, .. }: SessionOptions,
     ) -> Result<()> {
         if let Some(ignore) = ignore_https_errors {
-            self.note_tampering(ignore)?;
+            self.note_impersonation(ignore)?;
             self.set_everywhere("Security.setIgnoreCertificateErrors", json!({ "ignore": ignore })).await?;
         }
         if let Some(user_agent) = user_agent {

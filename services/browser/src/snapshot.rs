@@ -181,10 +181,8 @@ impl Session {
                 if is_shown { (depth + usize::from(!outline.interactive), name) } else { (depth, around) };
             let is_editable =
                 node["properties"].as_array().into_iter().flatten().any(|property| property["name"] == "editable");
-            if !FIELDS.contains(&role)
-                && !(hides_values && is_editable)
-                && outline.depth.is_none_or(|most| depth < most.max(1))
-            {
+            let holds_a_value = FIELDS.contains(&role) || (hides_values && is_editable);
+            if !holds_a_value && outline.depth.is_none_or(|most| depth < most.max(1)) {
                 let children =
                     node["childIds"].as_array().into_iter().flatten().rev().filter_map(|child| by_id.get(text(child)));
                 unvisited.extend(children.map(|child| (*child, depth, around)));

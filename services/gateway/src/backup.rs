@@ -26,6 +26,12 @@ impl Context {
                 file.display()
             )));
         }
+        if !self.store.read().has_content().await? {
+            let folder = self.options.data_dir.display();
+            return Err(Error::invalid(format!(
+                "There is nothing to back up. Check ARCHITECT_DATABASE_URL, and that {folder} is the data folder."
+            )));
+        }
         let folder = file.parent().unwrap_or(&file);
         let scratch = tempfile::tempdir_in(folder).map_err(file_error(folder))?;
         let (unfinished, mut snapshot) = (scratch.path().join("backup.db"), self.store.snapshot().await?);
@@ -83,9 +89,8 @@ impl Context {
     /// The new key is on disk before anything is sealed with it, and the old one stays until nothing is.
     pub async fn rotate_master_key(&self) -> Result<String> {
         let (keys, lock_path) = (&self.vault.keys, self.options.data_dir.join("rotation.lock"));
-        let _alone = std::fs::File::create(&lock_path)
-            .and_then(|file| file.lock().map(|()| file))
-            .map_err(file_error(&lock_path))?;
+        let lock = || std::fs::File::create(&lock_path).and_then(|file| file.lock().map(|()| file));
+        let _alone = keys.is_in_file().then(lock).transpose().map_err(file_error(&lock_path))?;
         keys.add_new_key().map_err(Error::unavailable)?;
         let mut change = self.begin().await?;
         change.advance(Revision::Secrets).await?;

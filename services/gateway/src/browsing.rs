@@ -83,6 +83,14 @@ impl Request {
         }
     }
 
+    /// When it is stopped for want of a grant.
+    pub fn may_have_left_the_page(&self) -> bool {
+        !matches!(
+            self.command,
+            Command::Open { .. } | Command::NewTab { .. } | Command::DiffUrl { .. } | Command::Fill { .. }
+        )
+    }
+
     fn session(&self) -> Result<SessionOptions> {
         let Options { session, session_name, allowed_domains, ignore_https_errors, user_agent, .. } = &self.options;
         let allowed_domains = allowed_domains.as_ref().map(|sites| {

@@ -87,6 +87,7 @@ pub struct Gateway {
     failed_sign_ins: http::Failures,
     recorder: recorder::Recorder,
     live_runs: invoke::LiveRuns,
+    places: invoke::Places,
     /// The revision of the tools, as last seen.
     tools_revision: watch::Sender<i64>,
     /// Actions and queued runs, which a gateway finishes before it stops.
@@ -114,6 +115,7 @@ impl Service {
             vault: vault::Vault::new(store.clone(), keys),
             recorder: recorder::Recorder::start(store.clone(), replica.clone()),
             live_runs: Default::default(),
+            places: Default::default(),
             oidc: options.oidc.clone().map(oidc::Provider::new).transpose()?,
             failed_sign_ins: Default::default(),
             tools_revision: watch::Sender::new(store.read().revision(Revision::Tools).await?),
@@ -143,11 +145,16 @@ impl Service {
         self.gateway.stopping.cancel();
     }
 
+    /// Also leaves webhooks' deliveries to other gateways.
+    pub fn refuse_work(&mut self) {
+        self.wind_down();
+        self.work_subscriptions.drain(..).for_each(|subscription| drop(self.gateway.work.spawn(subscription.drain())));
+    }
+
     /// Takes no new work and gives what it has `grace` to end. Then it cancels the rest, and writes the records that trail.
     pub async fn stop(mut self, grace: Duration) {
-        let Gateway { work, stopping, live_runs, recorder, .. } = &*self.gateway;
-        stopping.cancel();
-        self.work_subscriptions.drain(..).for_each(|subscription| drop(work.spawn(subscription.drain())));
+        self.refuse_work();
+        let Gateway { work, live_runs, recorder, .. } = &*self.gateway;
         work.close();
         tokio::time::timeout(grace, work.wait()).await.ok();
         live_runs.cancel_all().await;

@@ -36,6 +36,11 @@ impl ActivityLog {
         collected.changed = true;
     }
 
+    /// That is news too, so a run that takes a while shows as going.
+    pub fn note_start(&self) {
+        self.0.lock().changed = true;
+    }
+
     pub fn record(&self, kind: &str, target: &str, verdict: Verdict) {
         let collected = &mut *self.0.lock();
         // A refusal is worth a place even after many ordinary requests.

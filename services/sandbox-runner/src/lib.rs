@@ -19,6 +19,7 @@ use architect_api::sandbox::{
     Cancel, CheckRunner, HEARTBEAT, McpServerChanged, Progress, Run, RunFailure, RunReply, RunnerHealth, Starting,
 };
 use architect_bus::{Bus, Delivery, Subscription};
+use architect_model::limits::has_room;
 use architect_model::run::FailureKind;
 use architect_wire::Kind;
 use parking_lot::Mutex;
@@ -36,10 +37,6 @@ use crate::broker::Broker;
 use crate::drive::Job;
 use crate::turns::{Lane, Turns};
 
-/// Runs that one runner holds at once, computing or waiting, before it answers "busy".
-const MAX_RUNS: usize = 512;
-/// One caller holds at most this many times the places that are still free, so there is always room for another.
-const CALLER_SHARE: usize = 3;
 const START_PATIENCE: Duration = Duration::from_secs(30);
 /// How often new log lines go to the gateway.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -150,7 +147,7 @@ impl Runner {
         let (cancelled, lane) = (CancellationToken::new(), self.turns.lane(&run.caller));
         {
             let mut runs = self.runs.lock();
-            if lane.other_runs() >= CALLER_SHARE * MAX_RUNS.saturating_sub(runs.len()) && !run.nested {
+            if !has_room(lane.other_runs(), runs.len()) && !run.nested {
                 metrics::counter!("architect_runner_refusals_total").increment(1);
                 return RunReply::Busy;
             }
@@ -188,6 +185,7 @@ impl Runner {
                 ));
             }
         }
+        activity.note_start();
         let broker = Broker::new(self, run, activity);
         let done = drive::drive(process, job, (lane, turn), Some(&broker), self.options.memory_mb).await?;
         let result = String::from_utf8(done.text.into()).ok().and_then(|json| RawValue::from_string(json).ok());
@@ -206,13 +204,13 @@ impl Runner {
     }
 
     async fn report_progress<Never>(&self, run: &Run, activity: &ActivityLog) -> Never {
-        let mut last_report = None::<Instant>;
+        let mut last_report = Instant::now();
         loop {
             tokio::time::sleep(PROGRESS_INTERVAL).await;
             let activity = activity.snapshot_if_changed();
-            if activity.is_some() || last_report.is_none_or(|at| at.elapsed() >= HEARTBEAT) {
+            if activity.is_some() || last_report.elapsed() >= HEARTBEAT {
                 self.bus.publish(Some(&run.gateway), &Progress { run_id: run.id.clone(), activity }).await;
-                last_report = Some(Instant::now());
+                last_report = Instant::now();
             }
         }
     }

@@ -70,11 +70,13 @@ pub async fn serve(role: Option<Role>) -> Result<ExitCode> {
         Services::start(&settings, role.as_ref().map_or(Role::value_variants(), std::slice::from_ref), true).await?;
     let mut signals = StopSignals::catch()?;
     let opened = async {
+        let sign_in = open_dashboard(&settings, &services, role.is_none()).await?;
         if let Some((port, metrics)) = settings.ops_port.zip(metrics) {
             let listener = listen(SocketAddr::new(settings.bind, port), "ARCHITECT_OPS_PORT").await?;
             tokio::spawn(serve_http(listener, probes::router(services.parts(), metrics), std::future::pending()));
         }
-        announce(&settings, &services, role).await
+        announce(role);
+        sign_in.map_or(Ok(()), print)
     };
     let outcome = opened.await;
     if outcome.is_ok() {
@@ -87,8 +89,7 @@ pub async fn serve(role: Option<Role>) -> Result<ExitCode> {
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-/// Opens the gateway's port, if there is a gateway, and says that the process is up.
-async fn announce(settings: &Settings, services: &Services, role: Option<Role>) -> Result<()> {
+fn announce(role: Option<Role>) {
     match role {
         Some(Role::SandboxRunner) => tracing::info!("The sandbox runner is taking runs."),
         Some(Role::Scheduler) => tracing::info!("The scheduler is claiming due times."),
@@ -97,21 +98,21 @@ async fn announce(settings: &Settings, services: &Services, role: Option<Role>) 
         Some(Role::Browser) => tracing::info!("The browser service is taking actions."),
         Some(Role::Gateway | Role::Webhook) | None => {}
     }
-    let Some(gateway) = services.gateway() else { return Ok(()) };
+}
+
+/// If there is a gateway, opens its port and gives the words that say how to sign in.
+async fn open_dashboard(settings: &Settings, services: &Services, is_all_in_one: bool) -> Result<Option<String>> {
+    let Some(gateway) = services.gateway() else { return Ok(None) };
     let address = SocketAddr::new(settings.bind, settings.port);
     let (listener, router) =
         (listen(address, "ARCHITECT_PORT").await?, architect_gateway::http::router(gateway.clone()));
     services.serve(std::future::ready(listener), || router);
     // A cluster's output goes to logs that more people read than may be admins.
-    if role.is_some() && !std::io::stdout().is_terminal() {
-        return print(format!(
-            "Architect is listening on {address}.\nSign in to the dashboard with the link from: architect dashboard"
-        ));
-    }
-    print(format!(
-        "Architect is listening on {address}.\nSign in to the dashboard: {}",
-        gateway.create_sign_in_link(operator()).await?
-    ))
+    let how = match is_all_in_one || std::io::stdout().is_terminal() {
+        true => format!(": {}", gateway.create_sign_in_link(operator()).await?),
+        false => " with the link from: architect dashboard".into(),
+    };
+    Ok(Some(format!("Architect is listening on {address}.\nSign in to the dashboard{how}")))
 }
 
 pub fn client_configuration(settings: &Settings) -> String {

@@ -56,7 +56,13 @@ async fn browse_or_ask(context: &Context, request: &Request) -> Result<std::resu
             Err(Error::invalid(format!("Ask for at most {CAPABILITIES_PER_TOOL} sites at once.")))
         }
         Outcome::NeedsGrants(capabilities) => {
-            Err(Error::forbidden(context.ask_for(Wish::Browse { holder: holder.clone(), capabilities }).await?.message))
+            let asked = context.ask_for(Wish::Browse { holder: holder.clone(), capabilities }).await?;
+            let advice = if request.may_have_left_the_page() {
+                " If the page has gone there already, use browser_reload instead."
+            } else {
+                ""
+            };
+            Err(Error::forbidden(asked.message + advice))
         }
     }
 }

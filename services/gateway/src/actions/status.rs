@@ -190,7 +190,11 @@ pub async fn get_overview(context: Context, GetOverview { hours }: GetOverview) 
         }
     });
     let mut failing = context.store.read().list_tool_stats(None).await?;
-    failing.retain(|row| row.last_failure_at >= Some(since) && row.tool_name != crate::invoke::SCRIPT_NAME);
+    failing.retain(|row| {
+        row.last_failure_at >= Some(since)
+            && row.tool_name != crate::invoke::SCRIPT_NAME
+            && !row.tool_name.starts_with("browser:")
+    });
     failing.sort_by_key(|row| std::cmp::Reverse(row.last_failure_at));
     Ok(Overview {
         period_minutes,

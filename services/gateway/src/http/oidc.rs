@@ -64,8 +64,16 @@ impl Gateway {
 
 /// RFC 9728.
 async fn resource_metadata(State(gateway): State<Arc<Gateway>>) -> Result<Response> {
-    let (servers, resource) = ([&gateway.provider()?.options.issuer], gateway.dashboard_link("mcp"));
-    Ok(Json(json!({ "resource": resource, "authorization_servers": servers, "bearer_methods_supported": ["header"], "resource_name": "Architect" })).into_response())
+    let (options, resource) = (&gateway.provider()?.options, gateway.dashboard_link("mcp"));
+    let (servers, scopes) = ([&options.issuer], Vec::from_iter(options.scopes.split_whitespace()));
+    let metadata = json!({
+        "resource": resource,
+        "resource_name": "Architect",
+        "authorization_servers": servers,
+        "scopes_supported": scopes,
+        "bearer_methods_supported": ["header"],
+    });
+    Ok(Json(metadata).into_response())
 }
 
 async fn start(State(gateway): State<Arc<Gateway>>, RawQuery(query): RawQuery, headers: HeaderMap) -> Result<Response> {

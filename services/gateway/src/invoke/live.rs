@@ -193,11 +193,14 @@ impl Context {
                 Err(error) => return (Err(outcome_unknown(&error.to_string())), None),
             }
             if busy_answers == BUSY_ANSWERS {
-                return not_run(
-                    FailureKind::Busy,
-                    "The sandbox runners are busy, so the tool did not run. Try again in 1 s.",
-                );
+                return not_run(FailureKind::Busy, super::BUSY);
             }
+        }
+        if !self.bus.is_connected() {
+            return not_run(
+                FailureKind::NoRunner,
+                "NATS cannot be reached, so the tool did not run. Try again shortly.",
+            );
         }
         not_run(
             FailureKind::NoRunner,

@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod live;
+mod places;
 mod policies;
 mod recording;
 mod rights;
@@ -11,7 +12,7 @@ use architect_api::actions::runs::RunOutcome;
 use architect_api::sandbox::Run;
 use architect_api::{Error, Result};
 use architect_model::limits::{PARAMS_BYTES, check_size};
-use architect_model::run::{Failure, FailureKind, Trigger, Verdict};
+use architect_model::run::{Failure, FailureKind, RunStatus, Trigger, Verdict};
 use architect_model::schema::Unstring;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -19,6 +20,7 @@ use tracing::Instrument;
 
 pub use callbacks::serve_runners;
 pub use live::LiveRuns;
+pub use places::Places;
 pub use recording::{Launch, Recording};
 pub use rights::{SCRIPT_NAME, Target};
 
@@ -26,6 +28,8 @@ use crate::dispatch::Context;
 use crate::tools::Prepared;
 use policies::CacheSlot;
 use rights::Admitted;
+
+const BUSY: &str = "Architect is busy, so the tool did not run. Try again in 1 s.";
 
 pub struct Ran {
     /// Redacted, and whole.
@@ -36,8 +40,20 @@ pub struct Ran {
 
 impl Context {
     /// An error means that nothing was run or recorded. Once a caller is admitted, all that follows is an outcome,
-    /// except that a queued run for which there is no runner is left to be queued again.
+    /// except that a queued run for which there is no runner is left to be queued again. A call that
+    /// finds no place fails as busy, with no record and no id.
     pub async fn invoke(&self, target: Target<'_>, params: Value, launch: Launch) -> Result<Ran> {
+        // Queued runs, and those below another, are bounded by what starts them.
+        let is_direct = matches!(target, Target::Named(_) | Target::Script(_))
+            && launch.queued_as.is_none()
+            && launch.parent_id.is_none();
+        let place = is_direct.then(|| self.places.take(launch.caller.as_deref().unwrap_or(&self.actor.name)));
+        if let Some(None) = place {
+            let failure = Some(Failure::new(FailureKind::Busy, BUSY));
+            let outcome =
+                RunOutcome { failure, notes: Vec::new(), ..RunOutcome::unfinished(String::new(), RunStatus::Failed) };
+            return Ok(Ran { outcome, met_no_mock: false });
+        }
         let admitted = self.admit_caller(target).await?;
         let span = architect_bus::trace::span(admitted.tool.name(), None);
         self.run_admitted(admitted, params, launch).instrument(span).await

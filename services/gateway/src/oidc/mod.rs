@@ -55,8 +55,9 @@ pub struct Metadata {
 pub struct Provider {
     pub options: OidcOptions,
     client: reqwest::Client,
-    /// What the last fetch gave, and when.
-    metadata: Mutex<Option<(Instant, Result<Arc<Metadata>>)>>,
+    /// The last that was fetched whole, and when. It is read without waiting for a fetch.
+    known: parking_lot::Mutex<Option<(Instant, Arc<Metadata>)>>,
+    last_fetch: Mutex<Option<(Instant, Result<Arc<Metadata>>)>>,
 }
 
 fn refused(reason: impl std::fmt::Display) -> Error {
@@ -73,22 +74,32 @@ async fn read_json<T: DeserializeOwned>(request: reqwest::RequestBuilder) -> Res
 impl Provider {
     pub fn new(options: OidcOptions) -> Result<Self> {
         let client = reqwest::Client::builder().timeout(PATIENCE).redirect(reqwest::redirect::Policy::none()).build();
-        Ok(Self { options, client: client.map_err(Error::unavailable)?, metadata: Mutex::default() })
+        Ok(Self {
+            options,
+            client: client.map_err(Error::unavailable)?,
+            known: Default::default(),
+            last_fetch: Mutex::default(),
+        })
     }
 
     pub async fn metadata(&self) -> Result<Arc<Metadata>> {
-        self.metadata_within(KEYS_LAST).await
+        let known = self.known.lock().clone();
+        match known {
+            Some((at, metadata)) if at.elapsed() < KEYS_LAST => Ok(metadata),
+            _ => self.renew_metadata().await,
+        }
     }
 
-    async fn metadata_within(&self, age: Duration) -> Result<Arc<Metadata>> {
-        let mut known = self.metadata.lock().await;
-        let is_fresh =
-            |(at, fetched): &&(Instant, Result<_>)| at.elapsed() < if fetched.is_ok() { age } else { BETWEEN_FETCHES };
-        if let Some((_, fetched)) = known.as_ref().filter(is_fresh) {
+    async fn renew_metadata(&self) -> Result<Arc<Metadata>> {
+        let mut last_fetch = self.last_fetch.lock().await;
+        if let Some((_, fetched)) = last_fetch.as_ref().filter(|(at, _)| at.elapsed() < BETWEEN_FETCHES) {
             return fetched.clone();
         }
-        let fetched = self.fetch_metadata().await;
-        known.insert((Instant::now(), fetched)).1.clone()
+        let fetched = self
+            .fetch_metadata()
+            .await
+            .inspect(|metadata| *self.known.lock() = Some((Instant::now(), metadata.clone())));
+        last_fetch.insert((Instant::now(), fetched)).1.clone()
     }
 
     async fn fetch_metadata(&self) -> Result<Arc<Metadata>> {
@@ -120,7 +131,7 @@ impl Provider {
         let is_named = |key: &&Jwk| header.kid.is_none() || key.common.key_id == header.kid;
         let mut metadata = self.metadata().await?;
         if !metadata.keys.iter().any(|key| is_named(&key)) {
-            metadata = self.metadata_within(BETWEEN_FETCHES).await?;
+            metadata = self.renew_metadata().await.unwrap_or(metadata);
         }
         let key = metadata.keys.iter().find(is_named).ok_or_else(|| refused("its key is not the provider's"))?;
         let mut validation = Validation::new(header.alg);

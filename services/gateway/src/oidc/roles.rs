@@ -24,6 +24,7 @@ impl FromStr for RoleRules {
             let (role, holder) = rule.split_once('=').ok_or_else(form)?;
             let holder = match holder.trim().split_once(':').map(|(kind, name)| (kind, name.trim().to_owned())) {
                 None if holder.trim() == "*" => Holder::Anyone,
+                Some((_, name)) if name.is_empty() => return Err(form()),
                 Some(("group", name)) => Holder::Group(name),
                 Some(("email", name)) => Holder::Email(name),
                 Some(("sub", name)) => Holder::Subject(name),

@@ -40,6 +40,8 @@ pub const STATE_VALUE_BYTES: usize = MIB;
 pub const STATE_BYTES_PER_TOOL: usize = 16 * MIB;
 
 pub const WEBHOOK_BODY_BYTES: usize = 8 * MIB;
+/// On one runner, and direct calls on one gateway, whether they are computing or waiting.
+const RUNS_HELD: usize = 512;
 /// The background runs that one caller, schedule or webhook may have waiting.
 pub const QUEUED_RUNS: u32 = 10_000;
 /// Also the items of a pipeline's `forEach`.
@@ -54,6 +56,12 @@ pub const BUNDLED_TOOLS: usize = 200;
 pub const MARKETPLACE_ENTRY_BYTES: usize = MIB;
 /// All the entries of one marketplace.
 pub const MARKETPLACE_BYTES: usize = 256 * MIB;
+
+/// Whether a runner or a gateway that holds `all` runs takes one more from a caller that has `own` of them.
+/// A caller holds at most three times the places that are still free, so there is room for the next caller.
+pub fn has_room(own: usize, all: usize) -> bool {
+    own < 3 * RUNS_HELD.saturating_sub(all)
+}
 
 /// A limit as errors spell it.
 pub fn size_text(bytes: usize) -> String {

@@ -148,6 +148,9 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_tool ON runs (tool_name, id);
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_by_source ON runs (source, id) WHERE source IS NOT NULL;
+-- These leave out a direct call that succeeds, which is most runs, and so cost it nothing.
+CREATE INDEX runs_by_trigger ON runs (trigger, id) WHERE trigger <> 'call';
+CREATE INDEX runs_not_succeeded_by_tool ON runs (tool_name, status, id) WHERE status <> 'succeeded';
 CREATE INDEX runs_not_succeeded ON runs (status, id) WHERE status <> 'succeeded';
 
 -- What a background run is to do, under the id of that run.

@@ -17,6 +17,8 @@ use crate::{Error, Result};
 const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../migrations/0001_initial.sql"))];
 
 const PATIENCE: Duration = Duration::from_secs(15);
+/// sqlx pauses for up to a fifth of this between tries to connect, which delays service after a restart.
+const POSTGRES_PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Clone)]
 pub enum Location {
@@ -150,7 +152,7 @@ async fn open_postgres(url: &str) -> Result<Pools> {
     migrator("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY").run(&mut connection).await.map_err(migration_error)?;
     connection.close().await?;
     // Only a connection that has been idle is checked, since the server may have restarted meanwhile.
-    let pool = pool_of(10).before_acquire(|connection: &mut PgConnection, usage| {
+    let pool = pool_of(10).acquire_timeout(POSTGRES_PATIENCE).before_acquire(|connection: &mut PgConnection, usage| {
         Box::pin(async move { Ok(usage.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) })
     });
     Ok(Pools::Postgres(pool.connect_lazy(url)?))

@@ -107,6 +107,7 @@ impl Queries {
             // Spelled out, so that the partial index is seen to apply.
             .and_if(wanted.status.is_some_and(|status| status != RunStatus::Succeeded), "status <> 'succeeded'")
             .and("trigger = ?", wanted.trigger.map(Trigger::as_str))
+            .and_if(wanted.trigger.is_some_and(|trigger| trigger != Trigger::Call), "trigger <> 'call'")
             .and_if(wanted.without_tests, "trigger <> 'test'")
             .and("parent_id = ?", wanted.parent_id)
             .and("source = ?", wanted.source)
