@@ -142,6 +142,7 @@ describe("a journey", () => {
     const login = { name: "SHOP_PASSWORD", username: ACCOUNT.username };
     await visitor.obtain("auth_login", login);
     assert.equal((await act("auth_login", login)).title, "Account");
+    await act("close");
   });
 });
 

@@ -229,7 +229,7 @@ describe("loading", () => {
     await act("upload", { selector: "input", files: "downloads/größe.csv" });
     assert.equal(await visitor.eval("document.querySelector('input').files[0].text()"), "a,b\n1,2\n");
 
-    const [download] = await downloadsAfter(await visitor.open(`${site.url}/download?name=../../outside.csv`));
+    const [download] = (await visitor.open(`${site.url}/download?name=../../outside.csv`)).downloads;
     assert.match(download, /^downloads\/[^/]*outside\.csv$/);
     assert.ok((await act("state_list")).files.includes(download));
   });

@@ -125,14 +125,13 @@ describe("while a page holds the secret", () => {
       ["keyboard_insert_text", { text: "x" }],
       ["drag", { source: "#password", target: "[name=username]" }],
       ["mouse_down"],
-      ["network_route", { url: "/login", body: "" }],
+      ["network_route", { url: "/login", abort: true }],
       ["network_requests"],
       ["console"],
       ["storage_get"],
       ["cookies_get"],
       ["state_save", { path: "held" }],
       ["trace_start"],
-      ["get_title", { ignore_https_errors: true }],
     ];
     for (const [action, args] of reads) await visitor.refused(action, args, LOCKED);
   });
@@ -161,6 +160,11 @@ describe("while a page holds the secret", () => {
 });
 
 describe("afterwards", () => {
+  test("the session cannot stand in for the site, to which a reload may send the secret again", async () => {
+    await visitor.refused("network_route", { url: "/login", body: "" }, /has signed in with a stored secret/);
+    await visitor.refused("reload", { ignore_https_errors: true }, /has signed in with a stored secret/);
+  });
+
   test("a page that shows the secret is redacted, also in errors and before it is cut", async () => {
     await visitor.open(site.page(`<title>${ACCOUNT.password}</title><p>${ACCOUNT.password}</p>`));
     const redacted = `[REDACTED:${SECRET}]`;

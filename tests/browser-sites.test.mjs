@@ -124,8 +124,6 @@ describe("a page on a granted site", () => {
       new Promise((end) => Object.assign(new WebSocket(url.replace("http", "ws")), { onmessage: end, onerror: end })),
     "secure WebSocket": (url) =>
       new Promise((end) => new WebSocket(url.replace("http", "wss")).addEventListener("error", end)),
-    download: (url) =>
-      Object.assign(document.createElement("a"), { href: `/redirect?to=${url}`, download: "" }).click(),
   };
 
   const attempt = (way, { url }) =>
@@ -152,6 +150,19 @@ describe("a page on a granted site", () => {
       assert.equal(closed.connections, 0);
     });
   }
+
+  test("downloads from a granted site, and not from one without a grant", async () => {
+    const links = (url) => `<a href="${url}/download">Direct</a> <a href="/redirect?to=${url}/download">Redirected</a>`;
+    const files = async () => (await visitor.act("state_list")).files;
+    for (const selector of ["text=Direct", "text=Redirected"]) {
+      await show(links(stranger.url));
+      await visitor.ask("click", { selector });
+    }
+    assert.deepEqual([stranger.connections, await files()], [0, []]);
+    await show(links(granted.url));
+    await visitor.act("click", { selector: "text=Redirected" });
+    await eventually(async () => assert.deepEqual(await files(), ["downloads/report.csv"]));
+  });
 
   test("cannot lead there by a redirect, a link, a form or a script: each files the request", async () => {
     const id = await visitor.ask("open", { url: stranger.url });
