@@ -223,8 +223,8 @@ describe("services apart", () => {
       assert.equal(await app[role].stop(), 0, role);
       const { stdout, stderr } = app[role];
       for (const line of stderr.trimEnd().split("\n")) {
-        const { timestamp, level } = JSON.parse(line);
-        assert.ok(Date.parse(timestamp) && level, line);
+        const { timestamp, level, message, target } = JSON.parse(line);
+        assert.ok(Date.parse(timestamp) && level && message && target, line);
       }
       for (const hidden of ["p@ss", "p%40ss", "sign-in#", app.agentToken, app.hooks.result.secret]) {
         assert.ok(!(stdout + stderr).includes(hidden), `${role} printed ${hidden}`);
@@ -332,7 +332,7 @@ describe("on SIGTERM", { concurrency: 2 }, () => {
     assert.deepEqual(await Promise.all([app.gateway.exitCode, app["sandbox-runner"].exitCode]), [0, 0]);
   });
 
-  for (const role of ["gateway", "sandbox-runner"]) {
+  for (const [role, status] of Object.entries({ gateway: "cancelled", "sandbox-runner": "outcome_unknown" })) {
     test(`a ${role} ends a run that outlasts ARCHITECT_SHUTDOWN_SECONDS, and its record says so`, async (t) => {
       const app = await startRoles(await createFor(t, { ARCHITECT_SHUTDOWN_SECONDS: "1" }), [
         "gateway",
@@ -342,7 +342,7 @@ describe("on SIGTERM", { concurrency: 2 }, () => {
       await app.human("run_tool", { name: "wait", background: true });
       await gate.untilHolding(1);
       assert.equal(await app[role].stop(), 0);
-      await eventually(async () => assert.match((await statusesOf(app)).join(), /^(cancelled|outcome_unknown)$/));
+      await eventually(async () => assert.deepEqual(await statusesOf(app), [status]));
     });
   }
 });
@@ -373,7 +373,14 @@ describe("under overload", () => {
     const { status, headers } = await app.webhook.deliver(webhook);
     assert.deepEqual([status, headers.get("retry-after")], [503, "1"]);
     assert.equal(await runner.metric("architect_runner_runs"), SHARE + SECOND_SHARE);
-    assert.ok((await runner.metric("architect_runner_refusals_total")) >= EXCESS);
+    assert.equal(await runner.metric("architect_runner_refusals_total"), 0);
+    assert.ok((await app.gateway.metric("architect_gateway_refusals_total")) > EXCESS);
+    assert.deepEqual(await listRuns(app, { status: "failed" }), []);
+
+    // A second gateway has room for the first caller, but the runner has none.
+    const second = await startService(app, "gateway", await otherPorts());
+    assert.equal((await second.post(app.agentToken, "run_tool", { name: "wait" })).body.failure.kind, "busy");
+    assert.ok((await runner.metric("architect_runner_refusals_total")) > 0);
     assert.equal((await runner.readiness()).status, 200);
     assert.equal((await app.gateway.post(other, "execute_code", { code: "return 1" })).body.result, 1);
     const queued = await app.agent.act("run", "run_tool", { name: "wait", background: true });

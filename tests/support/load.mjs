@@ -124,7 +124,9 @@ export class Load {
       const { runs } = await this.cluster.act("list_runs", { trigger: "schedule", status: "succeeded" });
       const ticks = runs.filter((run) => Date.parse(run.due_at) >= since);
       assert.ok(ticks.length > 0, "The schedule has not run.");
-      times.schedule = Math.min(...ticks.map((run) => Date.parse(run.started_at) + run.duration_ms)) - since;
+      // The wait for its next due time is no outage.
+      const firstDue = Math.ceil(since / 1000) * 1000;
+      times.schedule = Math.min(...ticks.map((run) => Date.parse(run.started_at) + run.duration_ms)) - firstDue;
       return times;
     }, 120_000);
   }
