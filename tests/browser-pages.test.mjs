@@ -244,8 +244,10 @@ describe("loading", () => {
   test("wait_until can be before the page's images have come, or after its own requests", async () => {
     const release = deferred();
     const image = site.route((_, response) => release.promise.then(() => response.end()));
-    await visitor.open(site.page(`<img src="${image}">`), { wait_until: "domcontentloaded" });
-    assert.equal(await visitor.eval("document.readyState"), "interactive");
+    const { loading } = await visitor.open(site.page(`<img src="${image}">`), { wait_until: "domcontentloaded" });
+    assert.equal(loading, undefined);
+    const reply = await act("eval", { code: "document.readyState" });
+    assert.deepEqual([reply.result, reply.loading], ["interactive", undefined]);
     release.resolve();
 
     const late = site.route((_, response) => setTimeout(() => response.end("Late"), 700));
