@@ -1,4 +1,4 @@
-# The image of every service but the runner, for linux/amd64 and linux/arm64.
+# The image of every service but the runner, for linux/amd64 and linux/arm64. `--target browser` adds Chromium.
 
 ARG DEBIAN_IMAGE=debian:bookworm-slim
 ARG NODE_IMAGE=node:22-bookworm-slim
@@ -38,3 +38,17 @@ EXPOSE 3001 3002 9464
 HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["architect", "health"]
 ENTRYPOINT ["architect"]
 CMD ["serve", "gateway"]
+
+FROM services AS browser
+USER root
+RUN apt-get update && apt-get install -y --no-install-recommends chromium fonts-liberation tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && install -d -o architect -g architect -m 700 /browser
+ENV ARCHITECT_BROWSER_DIR=/browser
+USER 1000:1000
+# tini reaps the processes that Chromium leaves behind.
+ENTRYPOINT ["tini", "--", "architect"]
+CMD ["serve", "browser"]
+
+# The last stage is the default one.
+FROM services

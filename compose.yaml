@@ -23,6 +23,7 @@ x-service: &service
     nats: { condition: service_healthy }
 
 x-settings: &settings
+  TZ: ${TZ:-UTC}
   ARCHITECT_NATS_URL_FILE: /run/credentials/nats-url
   ARCHITECT_PUBLIC_URL: ${ARCHITECT_PUBLIC_URL:-http://localhost:${ARCHITECT_PORT:-3001}}
   ARCHITECT_WEBHOOK_URL: ${ARCHITECT_WEBHOOK_URL:-http://localhost:${ARCHITECT_WEBHOOK_PORT:-3002}}
@@ -60,7 +61,7 @@ services:
       interval: 5s
     depends_on:
       credentials: { condition: service_completed_successfully }
-    networks: [default, sandbox]
+    networks: [default, sandbox, browser]
     volumes:
       - ./deploy/nats/nats.conf:/etc/nats/nats.conf:ro,z
       - nats-credentials:/etc/nats/credentials:ro
@@ -110,7 +111,7 @@ services:
       args: [BINARIES, DEBIAN_IMAGE, NODE_IMAGE, NSJAIL, PROGRAMS, RUST_IMAGE, RUSTY_V8_MIRROR]
     environment: *settings
     user: ${ARCHITECT_RUNNER_USER:-1000:1000}
-    security_opt:
+    security_opt: &may-make-namespaces
       - no-new-privileges:true
       # Docker's own profiles keep nsjail from making namespaces and mounts.
       - seccomp=./deploy/profiles/seccomp.json
@@ -124,12 +125,34 @@ services:
       - ${ARCHITECT_WORKSPACE:-workspace}:/workspace
       - runner-credentials:/run/credentials:ro
 
+  # Optional: docker compose --profile browser up -d
+  browser:
+    <<: *service
+    profiles: [browser]
+    image: ${ARCHITECT_BROWSER_IMAGE:-architect-browser:local}
+    build:
+      context: .
+      target: browser
+      args: [BINARIES, DEBIAN_IMAGE, NODE_IMAGE, RUST_IMAGE, RUSTY_V8_MIRROR]
+    environment: *settings
+    # Chromium's own sandbox needs them too.
+    security_opt: *may-make-namespaces
+    mem_limit: 4g
+    pids_limit: 8192
+    networks: [browser]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    volumes:
+      - browser-files:/browser
+      - browser-credentials:/run/credentials:ro
+
 networks:
   sandbox:
+  browser:
 
 volumes:
   data:
   workspace:
+  browser-files:
   nats-credentials:
   gateway-credentials:
   scheduler-credentials:

@@ -9,6 +9,7 @@ resources: [base]
 components:
   # Leave this out to use a PostgreSQL server of your own.
   - components/postgres
+  # - components/browser
   # - components/ingress
   # - components/node-profiles
 
@@ -16,6 +17,7 @@ components:
 images:
   - { name: architect, newTag: local }
   - { name: architect-runner, newTag: local }
+  - { name: architect-browser, newTag: local }
 
 # Settings of the gateway, the scheduler, the webhook service and the marketplace.
 configMapGenerator:

@@ -1,6 +1,5 @@
 // The NATS configuration that compose.yaml and k8s/ use: each service can do its work as its own user, and no more.
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { copyFile, readFile, symlink } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -39,12 +38,11 @@ async function startNatsWithUsers(app) {
 /** Sends one command of NATS's protocol, and gives the server's error, or "allowed". */
 async function answerTo(command, { port, username, password }) {
   const socket = connect(port, "127.0.0.1");
-  const lines = createInterface(socket);
-  await once(lines, "line");
-  socket.write(`CONNECT ${JSON.stringify({ user: username, pass: password, verbose: false })}\r\n`);
-  socket.write(`${command}\r\nPING\r\n`);
+  const identity = JSON.stringify({ user: username, pass: password, verbose: false });
+  // In one write, since a second could meet a connection that the server has closed.
+  socket.write(`CONNECT ${identity}\r\n${command}\r\nPING\r\n`);
   try {
-    for await (const line of lines) {
+    for await (const line of createInterface(socket)) {
       if (line === "PONG") return "allowed";
       if (line.startsWith("-ERR")) return line;
     }
@@ -61,7 +59,7 @@ describe("every service as its own user", () => {
   before(async () => {
     app = await createOn("SQLite");
     nats = await startNatsWithUsers(app);
-    for (const user of ["runner", "scheduler", "webhook", "marketplace"]) {
+    for (const user of ["runner", "scheduler", "webhook", "marketplace", "browser"]) {
       const env = { ...app.env, ARCHITECT_NATS_URL: nats.urls[user].href };
       spawnRole({ env, folder: app.folder, onStop: app.onStop.bind(app) }, user === "runner" ? "sandbox-runner" : user);
     }
@@ -78,6 +76,7 @@ describe("every service as its own user", () => {
   test("a schedule", () => journey.addSchedule(app));
   test("2 MB of params, and as much in the result", () => journey.echoTwoMegabytes(app));
   test("a marketplace", () => journey.browsePeer(app, "127.0.0.1"));
+  test("the browser", () => eventually(() => app.agent.act("browser", "browser_state_list")));
 
   test("each service answers the gateway, and NATS refused nothing", async () => {
     await eventually(async () => {

@@ -20,6 +20,8 @@ spec:
           args: [serve, gateway]
           envFrom:
             - configMapRef: { name: settings }
+            # For settings such as ARCHITECT_OIDC_CLIENT_SECRET.
+            - secretRef: { name: gateway-settings, optional: true }
           env:
             - { name: ARCHITECT_DATABASE_URL_FILE, value: /run/credentials/database-url }
             - { name: ARCHITECT_MASTER_KEY_FILE, value: /run/credentials/master-key }

@@ -11,9 +11,7 @@ resources:
   - marketplace.yaml
   - sandbox-runner.yaml
 
-patches:
-  - path: service-defaults.yaml
-    target: { kind: Deployment, name: gateway|scheduler|webhook|marketplace|sandbox-runner }
+components: [../components/service-defaults]
 
 configMapGenerator:
   - name: settings

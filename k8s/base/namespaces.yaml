@@ -6,7 +6,7 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 ---
 # Pod Security applies to a whole namespace, so the runner's exceptions get one of their own. It holds no secret but
-# the runner's NATS password. components/node-profiles makes it restricted too.
+# NATS passwords that start no run. components/node-profiles makes it restricted too.
 apiVersion: v1
 kind: Namespace
 metadata:

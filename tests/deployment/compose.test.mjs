@@ -5,7 +5,7 @@ import { after, before, test } from "node:test";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Agent } from "../support/agent.mjs";
-import { App, ROOT } from "../support/app.mjs";
+import { App, BIN_DIR, ROOT } from "../support/app.mjs";
 import { functionTool } from "../support/function-tools.mjs";
 import { eventually, runProgram } from "../support/system.mjs";
 import * as journey from "./journey.mjs";
@@ -46,6 +46,7 @@ before(async () => {
     COMPOSE_DISABLE_ENV_FILE: "true",
     ARCHITECT_IMAGE: "architect:test",
     ARCHITECT_RUNNER_IMAGE: "architect-runner:test",
+    ARCHITECT_BROWSER_IMAGE: "architect-browser:test",
     ARCHITECT_WORKSPACE: "",
     ARCHITECT_PORT,
     ARCHITECT_WEBHOOK_PORT,
@@ -53,7 +54,7 @@ before(async () => {
   app.webhookUrl = `http://127.0.0.1:${ARCHITECT_WEBHOOK_PORT}`;
   app.cli = (args, { input } = {}) =>
     runProgram("docker", ["compose", ...EXEC_ARCHITECT, ...args], { cwd: ROOT, env, input });
-  app.onStop(() => compose("down", "--volumes"));
+  app.onStop(() => compose("--profile", "browser", "down", "--volumes"));
   await up("--build");
   app.agent = await app.connectHttp();
 });
@@ -83,7 +84,8 @@ test("the sign-in link works, and no log holds a link or a password", async () =
 });
 
 // A debug build reads the dashboard from the checkout, which an image lacks.
-test("the dashboard is in the image", { skip: process.env.BINARIES && "the binaries are stood in" }, async () => {
+const isDebugBuild = process.env.BINARIES && !BIN_DIR.endsWith("release");
+test("the dashboard is in the image", { skip: isDebugBuild && "TEST_BIN_DIR is not a release build" }, async () => {
   assert.match(await (await fetch(app.url)).text(), /<script/);
 });
 
@@ -151,9 +153,14 @@ test("a backup brings all back after the volumes are gone", async () => {
   await journey.untilItRunsAgain(app, schedule);
 });
 
+test("the browser's profile adds Chromium", async () => {
+  await compose("--profile", "browser", "up", "--build", "--wait", "browser");
+  await journey.readPage(app, await hostAddress());
+});
+
 test("every service ends in good order when it is stopped", async () => {
-  const containers = await Promise.all(SERVICES.filter((service) => service !== "nats").map(inspect));
-  await compose("stop");
+  const containers = await Promise.all([...SERVICES.filter((service) => service !== "nats"), "browser"].map(inspect));
+  await compose("--profile", "browser", "stop");
   for (const { Id, Name } of containers) {
     assert.equal(await docker(["inspect", "--format", "{{.State.ExitCode}}", Id]), "0", Name);
   }

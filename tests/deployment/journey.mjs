@@ -107,6 +107,24 @@ export async function browsePeer(app, address) {
   });
 }
 
+/** A tool reads a page in Chromium, and takes a picture of it. */
+export async function readPage(app, address) {
+  const port = await listen(app, address, (_, response) => {
+    response
+      .setHeader("content-type", "text/html")
+      .end("<h1></h1><script>document.querySelector('h1').append(6 * 7)</script>");
+  });
+  const name = await app.install({
+    capabilities: [`browser:${address}:${port}`],
+    timeout_ms: 90_000,
+    code: `
+      await browser.open({ url: "http://${address}:${port}/" });
+      await browser.screenshot({ path: "page.png" });
+      return { heading: await browser.get_text({ selector: "h1" }) };`,
+  });
+  assert.match(JSON.stringify(await app.agent.call(name)), /"42"/);
+}
+
 /** Gives the names of the parts that the gateway asked. */
 export function untilHealthy(app) {
   return eventually(async () => {

@@ -29,13 +29,20 @@ const kubectl = (...args) => succeed("kubectl", args);
 const list = async (kind) => JSON.parse(await kubectl("get", kind, "--all-namespaces", "--output=json")).items;
 const nameOf = ({ metadata }) => metadata.labels["app.kubernetes.io/name"];
 const apply = (folder) => kubectl("apply", "--kustomize", folder, "--validate=strict", "--warnings-as-errors");
+/** Making a namespace restricted gives a warning about the pods that it has. */
+const emptySandbox = () => kubectl("delete", "deployments", "--all", ...SANDBOX, "--cascade=foreground");
 
 /** Applies k8s/ with more components. `patches` are Kustomize's. */
 async function applyWith(components, patches = []) {
   const folder = await app.makeFolder("overlay");
   const from = (path) => relative(folder, join(ROOT, "k8s", path));
-  const kustomization = { resources: [from(".")], components: components.map((name) => from(`components/${name}`)) };
-  await writeFile(join(folder, "kustomization.yaml"), JSON.stringify({ ...kustomization, patches }));
+  const kustomization = {
+    resources: [from(".")],
+    components: components.map((name) => from(`components/${name}`)),
+    images: [{ name: "architect-browser", newTag: "local" }],
+    patches,
+  };
+  await writeFile(join(folder, "kustomization.yaml"), JSON.stringify(kustomization));
   await apply(folder);
 }
 
@@ -80,12 +87,12 @@ test("Pod Security is enforced, and holds only its two profiles against the runn
   assert.deepEqual(objections.split(", "), ["forbidden AppArmor profile", "seccompProfile"]);
 });
 
-test("the ingress example is accepted, and with the nodes' profiles the runner is restricted too", async () => {
-  await kubectl("delete", ...SANDBOX, "deployment/sandbox-runner", "--cascade=foreground");
-  await applyWith(["ingress", "node-profiles"]);
+test("every component is accepted, and with the nodes' profiles the runner is restricted too", async () => {
+  await emptySandbox();
+  await applyWith(["browser", "ingress", "node-profiles"]);
   const { code, stderr } = await admitRunnerAsRestricted();
   assert.equal(code, 0, stderr);
-  await kubectl("delete", ...SANDBOX, "deployment/sandbox-runner", "--cascade=foreground");
+  await emptySandbox();
   await apply("k8s");
 });
 
@@ -158,16 +165,17 @@ describe("real pods", { skip: !process.env.TEST_NODE_ADDRESS && "with-kubernetes
     await journey.callItems(app);
   });
 
-  test("tools run under the node's seccomp profile, in a restricted namespace", async () => {
+  test("tools and Chromium run under the node's seccomp profile, in a restricted namespace", async () => {
     // The test's node may have no AppArmor.
     const patch = [{ op: "remove", path: "/spec/template/spec/containers/0/securityContext/appArmorProfile" }];
-    await kubectl("delete", ...SANDBOX, "deployment/sandbox-runner", "--cascade=foreground");
+    await emptySandbox();
     await applyWith(
-      ["node-profiles"],
-      [{ target: { kind: "Deployment", name: "sandbox-runner" }, patch: JSON.stringify(patch) }],
+      ["browser", "node-profiles"],
+      [{ target: { kind: "Deployment", namespace: "architect-sandbox" }, patch: JSON.stringify(patch) }],
     );
     await untilRolledOut();
     await eventually(() => journey.callItems(app));
     await journey.checkRunnerGuards(app);
+    await journey.readPage(app, process.env.TEST_NODE_ADDRESS);
   });
 });

@@ -16,7 +16,8 @@ start_node() {
   # Asking for no connections leaves the kernel's limit as it is.
   kube-proxy --kubeconfig "$KUBECONFIG" --conntrack-max-per-core 0 --masquerade-all &>"$work/proxy.log" &
   serve_names &>"$work/names.log" &
-  provide_volume
+  provide_volume first
+  provide_volume second
   wait_for kubectl wait node --all --for condition=Ready
 }
 
@@ -32,11 +33,12 @@ export_images() {
   import_stand_ins
   docker build --tag architect:local "${arguments[@]}"
   docker build --tag architect-runner:local --file "$root/sandbox-image/Dockerfile" --build-arg NSJAIL "${arguments[@]}"
+  docker build --tag architect-browser:local --target browser "${arguments[@]}"
   docker tag "$NATS_IMAGE" "$nats"
   docker build --quiet --tag "$postgres" --build-arg DEBIAN_IMAGE "$here/postgres"
   printf 'FROM %s\nENTRYPOINT ["tini", "--", "sleep", "infinity"]' "$DEBIAN_IMAGE" |
     docker build --quiet --tag stand-in/pause -
-  docker save --output "$work/images.tar" architect:local architect-runner:local "$nats" "$postgres" stand-in/pause
+  docker save --output "$work/images.tar" architect{,-runner,-browser}:local "$nats" "$postgres" stand-in/pause
   stop_docker
   iptables --policy FORWARD ACCEPT
 }
@@ -112,15 +114,15 @@ serve_names() {
 }
 
 provide_volume() {
-  mkdir "$work/volume"
+  mkdir "$work/$1-volume"
   kubectl create --filename - <<EOF
 apiVersion: v1
 kind: PersistentVolume
-metadata: { name: database }
+metadata: { name: $1 }
 spec:
   capacity: { storage: 10Gi }
   accessModes: [ReadWriteOnce]
-  local: { path: $work/volume }
+  local: { path: $work/$1-volume }
   nodeAffinity:
     required: { nodeSelectorTerms: [{ matchExpressions: [{ key: kubernetes.io/hostname, operator: Exists }] }] }
 EOF

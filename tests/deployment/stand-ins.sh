@@ -7,7 +7,8 @@ cache_dir=${TEST_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/architect/deployment
 source "$here/isolation.sh"
 
 # All that the images' last stages install, since they will have no network, and the servers beside them.
-packages=(busybox ca-certificates git jq libnl-route-3-200 libprotobuf32 nats-server postgresql tini)
+packages=(ca-certificates chromium fonts-liberation git jq libnl-route-3-200 libprotobuf32 tini)
+packages+=(busybox nats-server postgresql)
 
 # Downloads Debian the first time, so it must come before `isolate`.
 prepare_debian() {

@@ -1,5 +1,5 @@
-# Confines the runner with the profiles in deploy/profiles, and so brings it to the restricted level.
-# Every node that takes runners needs them first. docs/deployment.md says how to install them.
+# Confines the runner and the browser with deploy/profiles, and so brings them to the restricted level.
+# Every node that takes them needs the profiles first. docs/deployment.md says how to install them.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -4,8 +4,6 @@ kind: Deployment
 metadata:
   name: any
 spec:
-  strategy:
-    rollingUpdate: { maxUnavailable: 0 }
   template:
     metadata:
       labels: { architect/uses-bus: "true" }
