@@ -70,7 +70,7 @@ async function takeTurns(sides, workload) {
     for (let place = 0; place < sides.length; place++) {
       const side = sides[(round + place) % sides.length];
       await sleep(SETTLE_MS);
-      const turn = await workload.turn(side, turnMs);
+      const turn = await workload.turn(side, round === 0 ? turnMs / 2 : turnMs);
       if (round > 0) samples.get(side).push(turn);
     }
   }

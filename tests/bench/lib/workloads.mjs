@@ -85,7 +85,7 @@ export const WORKLOADS = {
     suitsPeers: true,
     // A server on a JIT compiler needs many calls to reach its speed.
     warmUp: (side) => inLanes(WARM_UP_CALLS, 1, () => side.add(freshNumber())),
-    turn: (side, ms) => latencies(ms * 1.5, (a) => side.add(a)),
+    turn: (side, ms) => latencies(ms, (a) => side.add(a)),
   },
   pause: {
     rows: [milliseconds("Trivial call after a 25 ms pause, p50", 3)],
