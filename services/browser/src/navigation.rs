@@ -95,7 +95,9 @@ impl Session {
         let mut reply = action.await?;
         // By the time this is answered the page's handlers have run, and we have heard what they started.
         self.in_page("nextTask", Value::Null).await.ok();
-        if self.tab().is_ok_and(|tab| tab.loading != Loading::Done || tab.asked_for.is_some())
+        if self
+            .tab()
+            .is_ok_and(|tab| !matches!(tab.loading, Loading::Done | Loading::Parsed) || tab.asked_for.is_some())
             || !self.state.lock().downloading.is_empty()
         {
             let arrived = self.arrive(LoadState::Load).await?;
@@ -235,7 +237,7 @@ impl Session {
             return self.whereabouts().await;
         }
         self.call("Page.bringToFront", json!({})).await?;
-        self.arrive(LoadState::Load).await
+        self.arrive(LoadState::DomContentLoaded).await
     }
 
     pub(crate) async fn close_tab(&self, index: Option<usize>) -> Result<Value> {

@@ -88,6 +88,7 @@ pub struct Gateway {
     recorder: recorder::Recorder,
     live_runs: invoke::LiveRuns,
     places: invoke::Places,
+    last_paged: parking_lot::Mutex<Option<Arc<actions::PagedPart>>>,
     /// The revision of the tools, as last seen.
     tools_revision: watch::Sender<i64>,
     /// Actions and queued runs, which a gateway finishes before it stops.
@@ -116,6 +117,7 @@ impl Service {
             recorder: recorder::Recorder::start(store.clone(), replica.clone()),
             live_runs: Default::default(),
             places: Default::default(),
+            last_paged: Default::default(),
             oidc: options.oidc.clone().map(oidc::Provider::new).transpose()?,
             failed_sign_ins: Default::default(),
             tools_revision: watch::Sender::new(store.read().revision(Revision::Tools).await?),

@@ -22,12 +22,11 @@ pub async fn create_tool(context: Context, args: CreateTool) -> Result<ToolChang
     let name = args.name;
     check_new_name(&name)?;
     let exists = || Error::conflict(format!("Tool '{name}' already exists. Change it with update_tool."));
-    let names = context.store.read().list_tool_names().await?;
-    if names.contains(&name) {
+    if context.store.read().find_tool(&name).await?.is_some() {
         return Err(exists());
     }
     if !args.force {
-        refuse_twin(&context, &name, &args.description, &names).await?;
+        refuse_twin(&context, &name, &args.description).await?;
     }
     let about = About {
         description: args.description,
@@ -54,13 +53,15 @@ pub async fn create_tool(context: Context, args: CreateTool) -> Result<ToolChang
 }
 
 /// A twin has the same words in its name, in any order or form, and says much the same of itself.
-async fn refuse_twin(context: &Context, name: &str, description: &str, others: &[String]) -> Result<()> {
+async fn refuse_twin(context: &Context, name: &str, description: &str) -> Result<()> {
     let (name_words, described) = (stems(name), stems(description));
     // `csv_to_json` is no twin of `json_to_csv`.
     let is_directed = name_words.contains("to") || name_words.contains("from");
-    let may_match =
-        |other: &&String| !is_directed && name_words.iter().all(|word| other.contains(&word[..word.len().min(2)]));
-    for other in others.iter().filter(may_match).filter(|other| stems(other) == name_words) {
+    // A stem's last letters may not be the word's.
+    let starts: Vec<_> =
+        name_words.iter().map(|word| &word[..word.len().saturating_sub(2).max(2).min(word.len())]).collect();
+    let others = if is_directed { Vec::new() } else { context.store.read().list_tool_names_with(&starts).await? };
+    for other in others.iter().filter(|other| stems(other) == name_words) {
         let Some(twin) = context.library.find(other).await?.and_then(|entry| entry.latest.ok()) else { continue };
         let its_description = &twin.definition().about.description;
         let its_words = stems(its_description);

@@ -27,6 +27,7 @@ pub mod webhooks;
 
 use crate::dispatch::Handlers;
 pub use composition::map_concurrently;
+pub use runs::PagedPart;
 
 pub fn handlers() -> Handlers {
     Handlers::default()

@@ -10,7 +10,7 @@ use architect_api::{Error, Result};
 use architect_model::automation::{Job, Runnable};
 use architect_model::definition::{About, Behaviour, Category, Definition, check_timeout};
 use architect_model::limits::{LOG_PREVIEW_BYTES, PARAMS_BYTES, RESULT_PREVIEW_BYTES, check_size};
-use architect_model::run::{RunRecord, Trigger};
+use architect_model::run::{RunRecord, RunStatus, RunSummary, Trigger};
 use architect_model::time::Timestamp;
 use architect_model::version::{Pins, ToolVersion};
 use architect_store::Revision;
@@ -118,8 +118,8 @@ pub async fn list_runs(
 }
 
 pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: GetRun) -> Result<RunDetail> {
-    let RunRecord { summary, params, result, failure, activity, code, .. } = context.find_run(&id).await?;
-    let mut detail = RunDetail {
+    let part = part.or(offset.map(|_| RunPart::Result));
+    let bare = |summary| RunDetail {
         summary,
         page: None,
         params: None,
@@ -132,17 +132,13 @@ pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: G
         code: None,
         cut: None,
     };
-    if part.is_some() || offset.is_some() {
-        let text = match part.unwrap_or(RunPart::Result) {
-            RunPart::Result => result.unwrap_or_default(),
-            RunPart::Params => params,
-            RunPart::Logs => activity.logs.join("\n"),
-        };
-
-        detail.page = Some(page_of(&text, offset.unwrap_or(0), max_bytes.unwrap_or(RESULT_PREVIEW_BYTES)));
-        return Ok(detail);
+    if let Some(part) = part {
+        let paged = context.whole_part(id.trim(), part).await?;
+        let page = page_of(&paged.text, offset.unwrap_or(0), max_bytes.unwrap_or(RESULT_PREVIEW_BYTES));
+        return Ok(RunDetail { page: Some(page), ..bare(paged.summary.clone()) });
     }
-
+    let RunRecord { summary, params, result, failure, activity, code, .. } = context.find_run(&id).await?;
+    let mut detail = bare(summary);
     let mut cut = Vec::new();
     let mut shown = |part: RunPart, json: &str, default_bytes: usize| {
         let (value, budget): (Value, _) =
@@ -173,6 +169,32 @@ pub async fn get_run(context: Context, GetRun { id, part, offset, max_bytes }: G
         cut: Some(cut).filter(|cut| !cut.is_empty()),
         ..detail
     })
+}
+
+/// The part of an ended run that was last paged through. Reading all of it for each page would take quadratic time.
+pub struct PagedPart {
+    summary: RunSummary,
+    part: RunPart,
+    text: String,
+}
+
+impl Context {
+    async fn whole_part(&self, id: &str, part: RunPart) -> Result<Arc<PagedPart>> {
+        if let Some(kept) = self.last_paged.lock().clone().filter(|kept| kept.summary.id == id && kept.part == part) {
+            return Ok(kept);
+        }
+        let RunRecord { summary, params, result, activity, .. } = self.find_run(id).await?;
+        let text = match part {
+            RunPart::Result => result.unwrap_or_default(),
+            RunPart::Params => params,
+            RunPart::Logs => activity.logs.join("\n"),
+        };
+        let paged = Arc::new(PagedPart { summary, part, text });
+        if matches!(paged.summary.status, RunStatus::Succeeded | RunStatus::Failed) {
+            *self.last_paged.lock() = Some(paged.clone());
+        }
+        Ok(paged)
+    }
 }
 
 fn page_of(text: &str, offset: usize, bytes: usize) -> Page {

@@ -2,6 +2,7 @@
 
 mod pipeline;
 mod retest;
+mod step;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,8 +22,9 @@ use tokio::sync::{Notify, Semaphore};
 
 use tracing::Instrument;
 
-pub use pipeline::{condition_code, find_pipeline};
+pub use pipeline::find_pipeline;
 pub use retest::retest_when_due;
+pub use step::condition_code;
 
 use crate::Gateway;
 use crate::dispatch::Context;

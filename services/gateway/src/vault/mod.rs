@@ -28,7 +28,7 @@ pub struct Contents {
     revision: i64,
     pub secrets: BTreeMap<String, String>,
     pub mcp_servers: BTreeMap<String, McpServer>,
-    pub redactor: Redactor,
+    pub redactor: Arc<Redactor>,
 }
 
 impl Vault {
@@ -61,12 +61,12 @@ impl Vault {
     pub async fn at_least(&self, revision: i64) -> Result<Arc<Contents>> {
         let mut contents = self.contents.lock().await;
         if contents.revision < revision {
-            *contents = Arc::new(self.load(revision).await?);
+            *contents = Arc::new(self.load(revision, &contents).await?);
         }
         Ok(contents.clone())
     }
 
-    async fn load(&self, revision: i64) -> Result<Contents> {
+    async fn load(&self, revision: i64, before: &Contents) -> Result<Contents> {
         let open = |label: String, sealed: &[u8]| {
             self.keys.open(&label, sealed).inspect_err(|error| tracing::error!("{label}: {error}")).ok()
         };
@@ -80,11 +80,15 @@ impl Vault {
             Some((row.name, server))
         });
         let mcp_servers: BTreeMap<_, _> = mcp_servers.collect();
+        // Sealing anything moves the revision, and building a redactor takes long.
+        if (&secrets, &mcp_servers) == (&before.secrets, &before.mcp_servers) {
+            return Ok(Contents { revision, secrets, mcp_servers, redactor: before.redactor.clone() });
+        }
         let of_servers =
             mcp_servers.iter().flat_map(|(name, server)| server.credentials().map(|value| (name.as_str(), value)));
         let redactor =
             Redactor::new(secrets.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(of_servers));
-        Ok(Contents { revision, secrets, mcp_servers, redactor })
+        Ok(Contents { revision, secrets, mcp_servers, redactor: redactor.into() })
     }
 }
 

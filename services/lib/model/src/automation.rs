@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::actor::Actor;
-use crate::pipeline::Checkpoint;
+use crate::pipeline::Plan;
 use crate::run::{RunStatus, RunSummary, Trigger};
 use crate::time::Timestamp;
 use crate::word_enum;
@@ -40,8 +40,8 @@ pub struct Job {
     pub source: Option<String>,
     pub due_at: Option<Timestamp>,
     pub request: Option<WebRequest>,
-    /// How far a pipeline has got.
-    pub checkpoint: Option<Checkpoint>,
+    /// Of a pipeline that has finished a step.
+    pub plan: Option<Plan>,
     /// How often its gateway has vanished under it.
     pub interruptions: u32,
     /// The trace that its run goes on with.
@@ -65,7 +65,7 @@ impl Job {
             source,
             due_at: None,
             request: None,
-            checkpoint: None,
+            plan: None,
             interruptions: 0,
             traceparent: None,
         }

@@ -86,12 +86,27 @@ pub struct StepState {
     pub error: Option<String>,
 }
 
-/// A run between two steps. It has its own copy of them, so that an edit cannot shift it.
+/// What a run started with. It has its own copy of the steps, so that an edit cannot shift it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Checkpoint {
+pub struct Plan {
     pub steps: Vec<Step>,
-    pub finished: usize,
-    pub scope: Map<String, Value>,
+    pub state: Map<String, Value>,
+}
+
+/// What a step leaves for those after it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Outputs {
+    /// `{result}`, unless the step was skipped.
+    pub own: Option<Value>,
+    pub named: Map<String, Value>,
+    pub for_state: Map<String, Value>,
+}
+
+/// A queued run stores one for each step that it finishes, and after a crash goes on from the last.
+#[derive(Serialize, Deserialize)]
+pub struct FinishedStep {
+    pub outputs: Outputs,
+    /// Its own, and its branches'.
     pub states: Vec<StepState>,
 }
 

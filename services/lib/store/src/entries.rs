@@ -2,7 +2,7 @@
 
 use architect_model::automation::{Continuous, Schedule, Webhook};
 use architect_model::consent::{BrowserGrant, Consent};
-use architect_model::pipeline::Pipeline;
+use architect_model::pipeline::{FinishedStep, Pipeline};
 use architect_model::saved::{Alias, Memory, Persona, Prompt, Resource};
 use architect_model::sharing::{Listing, Origin, Peer, TrustedSigner};
 use architect_model::time::Timestamp;
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use sqlx::AssertSqlSafe;
 
 use crate::sql::{Row, json};
 use crate::{Queries, Result};
@@ -36,6 +37,7 @@ stored! {
     Consent = "request",
     Continuous = "continuous",
     Delivery = "delivery",
+    FinishedStep = "finished_step",
     LocalEntry = "marketplace_entry",
     Memory = "memory",
     Origin = "origin",
@@ -149,9 +151,18 @@ impl Queries {
 
     /// In order of group and name.
     pub async fn list_timed<T: Stored>(&mut self, group: Option<&str>) -> Result<Vec<Timed<T>>> {
-        let sql = "SELECT body, due_at FROM entries WHERE kind = $1 AND group_name = COALESCE($2, group_name)
-                     AND (expires_at IS NULL OR expires_at > $3) ORDER BY group_name, name";
-        Ok(self.all(sql, args![T::KIND, group, Timestamp::now()], read_listed).await?.into_iter().flatten().collect())
+        // Spelled out, so that the index is seen to apply.
+        let in_group = if group.is_some() { "group_name = $2" } else { "$2 IS NULL" };
+        let sql = format!(
+            "SELECT body, due_at FROM entries WHERE kind = $1 AND {in_group}
+            AND (expires_at IS NULL OR expires_at > $3) ORDER BY group_name, name"
+        );
+        Ok(self
+            .all(AssertSqlSafe(sql), args![T::KIND, group, Timestamp::now()], read_listed)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     pub async fn list_entries<T: Stored>(&mut self, group: Option<&str>) -> Result<Vec<T>> {

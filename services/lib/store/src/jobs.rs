@@ -2,10 +2,12 @@
 
 use architect_model::automation::Job;
 use architect_model::limits::QUEUED_RUNS;
+use architect_model::pipeline::FinishedStep;
 use architect_model::run::{Failure, FailureKind, RunRecord, RunStatus, new_run_id};
 use architect_model::time::Timestamp;
 use sqlx::AssertSqlSafe;
 
+use crate::entries::Stored;
 use crate::sql::{Row, in_lists, json};
 use crate::{Queries, Result};
 
@@ -127,6 +129,8 @@ impl Queries {
 
     pub async fn delete_ended_jobs(&mut self) -> Result<()> {
         let sql = "DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = jobs.id AND r.status IN ('queued', 'running'))";
-        self.execute(sql, &[]).await.map(drop)
+        self.execute(sql, &[]).await?;
+        let sql = "DELETE FROM entries WHERE kind = $1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.id = entries.group_name)";
+        self.execute(sql, args![FinishedStep::KIND]).await.map(drop)
     }
 }

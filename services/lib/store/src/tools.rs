@@ -98,6 +98,13 @@ impl Queries {
         self.all("SELECT name FROM tools", &[], |row| row.get("name")).await
     }
 
+    /// Those that have all of the first few `parts` in them.
+    pub async fn list_tool_names_with(&mut self, parts: &[&str]) -> Result<Vec<String>> {
+        let [first, second, third] = [0, 1, 2].map(|place| format!("%{}%", parts.get(place).unwrap_or(&"")));
+        let sql = "SELECT name FROM tools WHERE name LIKE $1 AND name LIKE $2 AND name LIKE $3";
+        self.all(sql, args![&first, &second, &third], |row| row.get("name")).await
+    }
+
     /// Every approved version that can be read, live or not.
     pub async fn approved_versions(&mut self) -> Result<Vec<ToolVersion>> {
         let sql =
