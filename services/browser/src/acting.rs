@@ -8,7 +8,7 @@ use architect_api::browser::SessionOptions;
 use serde_json::{Value, json};
 
 use crate::Result;
-use crate::session::{Session, State, text};
+use crate::session::{Session, text};
 use crate::snapshot::Outline;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -28,9 +28,8 @@ impl Session {
                 | Command::SwitchTab { .. }
                 | Command::CloseTab { .. }
         );
-        let open_dialog =
-            |state: &mut State| state.tabs.iter().find(|tab| tab.channel == state.current)?.dialog.clone();
-        if let Some(dialog) = open_dialog(&mut self.state.lock()).filter(|_| !needs_no_page) {
+
+        if let Some(dialog) = self.state.lock().open_dialog().filter(|_| !needs_no_page) {
             return Err(format!(
                 "A dialog is open: {dialog}. Answer it with browser_dialog_accept or browser_dialog_dismiss."
             )
@@ -47,8 +46,9 @@ impl Session {
         let outcome = tokio::select! {
             biased;
             outcome = acting => outcome,
-            dialog = self.until(open_dialog), if !needs_no_page => Ok(json!({ "dialog": dialog })),
-            () = tokio::time::sleep(PATIENCE) => Err(format!("The page did not get there within {} s. If it is stuck, use browser_tab_close or browser_close.", PATIENCE.as_secs()).into()),
+            dialog = self.until(|state| state.open_dialog()), if !needs_no_page => Ok(json!({ "dialog": dialog })),
+            () = tokio::time::sleep(PATIENCE) => Err(format!("The page did not get there within {} s. If it is \
+                 stuck, use browser_tab_close or browser_close.", PATIENCE.as_secs()).into()),
         };
         let (blocked, downloads) =
             (std::mem::take(&mut *self.gate.refusals.lock()), std::mem::take(&mut self.state.lock().downloaded));
@@ -212,9 +212,9 @@ impl Session {
                 let is_wanted = |request: &&Value| {
                     filter.as_ref().is_none_or(|pattern| crate::events::address_matches(pattern, text(&request["url"])))
                 };
-                Ok(
-                    json!({ "requests": state.requests.iter().map(|(_, request)| request).filter(is_wanted).collect::<Vec<_>>() }),
-                )
+                Ok(json!({
+                    "requests": state.requests.iter().map(|(_, request)| request).filter(is_wanted).collect::<Vec<_>>(),
+                }))
             }
             StartTrace { path } => self.start_trace(path).await,
             StopTrace { path } => self.stop_trace(path).await,

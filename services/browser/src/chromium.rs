@@ -75,7 +75,12 @@ impl Chromium {
         let pumping = tokio::spawn(pump(connection, process, queue, listeners.clone(), stop.clone()));
         let chromium = Self { calls, listeners, pumping, _stop: stop.drop_guard() };
         // A new tab waits until its session has set it up.
-        let attach = json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{ "type": "page" }] });
+        let attach = json!({
+            "autoAttach": true,
+            "waitForDebuggerOnStart": true,
+            "flatten": true,
+            "filter": [{ "type": "page" }],
+        });
         if chromium.call(None, "Target.setAutoAttach", attach).await.is_err() {
             let said = chromium.end().await;
             let cause =

@@ -22,7 +22,8 @@ pub type Element = String;
 
 /// Whether the page was between two documents, so that trying again may work.
 pub fn may_pass(obstacle: &Obstacle) -> bool {
-    matches!(obstacle, Obstacle::Failed(message) if ["context", "navigated", "frame for given id", "not attached"].iter().any(|words| message.contains(words)))
+    let signs = ["context", "navigated", "frame for given id", "not attached"];
+    matches!(obstacle, Obstacle::Failed(message) if signs.iter().any(|words| message.contains(words)))
 }
 
 /// Repeats `attempt` while it gives `Err(reason)` inside `Ok`, for as long as an element is waited for.
@@ -94,7 +95,12 @@ impl Session {
         argument: Value,
         by_value: bool,
     ) -> Result<Value> {
-        let mut call = json!({ "functionDeclaration": PAGE_SCRIPT, "arguments": [{ "value": operation }, { "value": argument }], "returnByValue": by_value, "awaitPromise": true });
+        let mut call = json!({
+            "functionDeclaration": PAGE_SCRIPT,
+            "arguments": [{ "value": operation }, { "value": argument }],
+            "returnByValue": by_value,
+            "awaitPromise": true,
+        });
         match element {
             Some(element) => call["objectId"] = json!(element),
             None => call["executionContextId"] = self.own_world().await?,
@@ -210,7 +216,14 @@ impl Session {
         })
         .await?;
         let evaluate = async |code: String| {
-            let script = json!({ "expression": code, "contextId": world, "replMode": true, "awaitPromise": true, "userGesture": true, "timeout": SCRIPT_PATIENCE_MS });
+            let script = json!({
+                "expression": code,
+                "contextId": world,
+                "replMode": true,
+                "awaitPromise": true,
+                "userGesture": true,
+                "timeout": SCRIPT_PATIENCE_MS,
+            });
             result_of(self.call("Runtime.evaluate", script).await?)
         };
         let mut result = match evaluate(code.into()).await {
@@ -220,8 +233,14 @@ impl Session {
             other => other?,
         };
         if let Some(object) = result["objectId"].as_str() {
-            let settle = "async function () { const value = await this; return value instanceof Element ? value.outerHTML : JSON.parse(JSON.stringify(value) ?? 'null') }";
-            let call = json!({ "objectId": object, "functionDeclaration": settle, "returnByValue": true, "awaitPromise": true });
+            let settle = "async function () { const value = await this; return value instanceof Element ? \
+                 value.outerHTML : JSON.parse(JSON.stringify(value) ?? 'null') }";
+            let call = json!({
+                "objectId": object,
+                "functionDeclaration": settle,
+                "returnByValue": true,
+                "awaitPromise": true,
+            });
             result = result_of(self.call("Runtime.callFunctionOn", call).await?)?;
         }
         Ok(result.get("value").or(result.get("unserializableValue")).cloned().unwrap_or_default())

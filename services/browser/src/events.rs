@@ -207,7 +207,11 @@ impl Session {
                         let headers = json!([{ "name": "content-type", "value": kind }, { "name": "access-control-allow-origin", "value": "*" }]);
                         (
                             "Fetch.fulfillRequest",
-                            json!({ "responseCode": 200, "responseHeaders": headers, "body": BASE64_STANDARD.encode(body) }),
+                            json!({
+                                "responseCode": 200,
+                                "responseHeaders": headers,
+                                "body": BASE64_STANDARD.encode(body),
+                            }),
                         )
                     }
                 };

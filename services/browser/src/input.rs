@@ -76,7 +76,14 @@ impl Session {
         } else {
             "keyDown"
         };
-        let event = json!({ "type": kind, "key": key.key, "code": key.code, "windowsVirtualKeyCode": key.key_code, "text": typed, "modifiers": modifiers });
+        let event = json!({
+            "type": kind,
+            "key": key.key,
+            "code": key.code,
+            "windowsVirtualKeyCode": key.key_code,
+            "text": typed,
+            "modifiers": modifiers,
+        });
         self.call("Input.dispatchKeyEvent", event).await.and(done())
     }
 
@@ -146,7 +153,14 @@ impl Session {
             Some(MouseButton::Right) => 2,
             Some(MouseButton::Middle) => 4,
         };
-        let mut event = json!({ "type": kind, "x": x, "y": y, "modifiers": modifiers, "buttons": buttons, "button": button.or(held).map_or(json!("none"), |button| json!(button)) });
+        let mut event = json!({
+            "type": kind,
+            "x": x,
+            "y": y,
+            "modifiers": modifiers,
+            "buttons": buttons,
+            "button": button.or(held).map_or(json!("none"), |button| json!(button)),
+        });
         more.as_object().into_iter().flatten().for_each(|(name, value)| event[name] = value.clone());
         self.call("Input.dispatchMouseEvent", event).await.and(done())
     }

@@ -64,7 +64,8 @@ impl Process {
 /// Gives the address at which it is driven.
 pub async fn launch(options: &Options) -> Result<(String, Process)> {
     let program = options.chromium.as_ref().filter(|program| program.is_file()).ok_or(
-        "Chromium was not found, and only the browser needs it. Install it (on Debian: apt install chromium), or set ARCHITECT_CHROMIUM to its path. Then restart Architect.",
+        "Chromium was not found, and only the browser needs it. Install it (on Debian: apt install chromium), or \
+         set ARCHITECT_CHROMIUM to its path. Then restart Architect.",
     )?;
     let (profile, mut command) =
         (tempfile::Builder::new().prefix("architect-chromium-").tempdir()?, Command::new("/bin/sh"));

@@ -20,7 +20,7 @@ const STARTS_WITHIN: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
 
 fn has_reached(state: &State, wanted: LoadState) -> bool {
-    let Some(tab) = state.tabs.iter().find(|tab| tab.channel == state.current) else { return true };
+    let Some(tab) = state.current_tab() else { return true };
     match tab.loading {
         Loading::Requested(at) => at.elapsed() > STARTS_WITHIN,
         Loading::Started => false,
@@ -187,7 +187,7 @@ impl Session {
             .await?;
         tokio::select! {
             settled = self.then_settle(async { Ok(json!({ "answered": dialog })) }) => settled,
-            next = self.until(|state| state.tabs.iter().find(|tab| tab.channel == state.current)?.dialog.clone()) => Ok(json!({ "dialog": next })),
+            next = self.until(|state| state.open_dialog()) => Ok(json!({ "dialog": next })),
         }
     }
 

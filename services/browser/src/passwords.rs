@@ -11,7 +11,8 @@ use crate::Result;
 use crate::session::{Session, text};
 
 const PASSWORD_FIELD: &str = "input[type=password]";
-const LOCKED: &str = "A page of this session holds a stored secret, so scripts and whatever could read it back are refused until that page is left. Submit the form, or use browser_open or browser_reload.";
+const LOCKED: &str = "A page of this session holds a stored secret, so scripts and whatever could read it back are \
+     refused until that page is left. Submit the form, or use browser_open or browser_reload.";
 
 /// Some pages copy a field's value into an attribute, which a selector could guess at letter by letter.
 fn may_probe_values(selector: &str) -> bool {
@@ -102,7 +103,9 @@ impl Session {
             state.is_tampered_with || state.trace.is_some()
         };
         if is_watched {
-            return Err("This session has run your scripts, ignored HTTPS errors or is being traced, so a secret could be read from it. End it with browser_close, and sign in first.".into());
+            return Err("This session has run your scripts, ignored HTTPS errors or is being traced, so a secret \
+                 could be read from it. End it with browser_close, and sign in first."
+                .into());
         }
         self.tab()?.holds_secret = true;
         self.state.lock().has_sent_secret = true;

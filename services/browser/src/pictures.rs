@@ -123,7 +123,11 @@ impl Session {
 
     pub(crate) async fn start_trace(&self, path: Option<String>) -> Result<Value> {
         // Other categories would take in what the browser does for other sessions.
-        let categories = json!({ "includedCategories": ["devtools.timeline", "blink.user_timing"], "excludedCategories": ["*"], "traceBufferSizeInKb": 16_384 });
+        let categories = json!({
+            "includedCategories": ["devtools.timeline", "blink.user_timing"],
+            "excludedCategories": ["*"],
+            "traceBufferSizeInKb": 16_384,
+        });
         self.call("Tracing.start", json!({ "traceConfig": categories, "transferMode": "ReturnAsStream" })).await?;
         let tab = self.tab()?.channel.clone();
         self.state.lock().trace = Some(Trace { tab, path, stream: None });

@@ -57,6 +57,16 @@ pub struct State {
     pub has_sent_secret: bool,
 }
 
+impl State {
+    pub fn current_tab(&self) -> Option<&Tab> {
+        self.tabs.iter().find(|tab| tab.channel == self.current)
+    }
+
+    pub fn open_dialog(&self) -> Option<Value> {
+        self.current_tab()?.dialog.clone()
+    }
+}
+
 pub struct Route {
     pub pattern: String,
     pub answer: RouteAnswer,
@@ -132,10 +142,19 @@ impl Session {
         workspace: Workspace,
     ) -> Result<Arc<Self>> {
         let (listener, gate) = (TcpListener::bind("127.0.0.1:0").await?, Arc::new(gate));
-        let context = json!({ "proxyServer": format!("http://{}", listener.local_addr()?), "proxyBypassList": "<-loopback>", "disposeOnDetach": true });
+        let context = json!({
+            "proxyServer": format!("http://{}", listener.local_addr()?),
+            "proxyBypassList": "<-loopback>",
+            "disposeOnDetach": true,
+        });
         let context_id =
             text(&chromium.call(None, "Target.createBrowserContext", context).await?["browserContextId"]).to_owned();
-        let downloads = json!({ "behavior": "allow", "browserContextId": context_id, "downloadPath": workspace.downloads(), "eventsEnabled": true });
+        let downloads = json!({
+            "behavior": "allow",
+            "browserContextId": context_id,
+            "downloadPath": workspace.downloads(),
+            "eventsEnabled": true,
+        });
         chromium.call(None, "Browser.setDownloadBehavior", downloads).await?;
         let policy = gate.clone();
         let _proxy = AbortOnDropHandle::new(tokio::spawn(async move {

@@ -58,9 +58,9 @@ impl Sessions {
             }
             Command::ListSessions {} => {
                 let open = self.open.lock().await;
-                return Ok(
-                    json!({ "sessions": open.sessions.iter().filter(|session| session.owner == owner).map(|session| &session.name).collect::<Vec<_>>() }),
-                );
+                return Ok(json!({
+                    "sessions": open.sessions.iter().filter(|session| session.owner == owner).map(|session| &session.name).collect::<Vec<_>>(),
+                }));
             }
             Command::ListStates {} => return Workspace::open(&self.options.folder, &workspace)?.list(),
             Command::ClearStates { name, all } => {
@@ -118,7 +118,12 @@ impl Sessions {
             .into());
         }
         if open.sessions.len() >= self.options.max_sessions {
-            return Err(format!("The browser has {} sessions, which is the limit. Try again later, or raise ARCHITECT_BROWSER_SESSIONS.", open.sessions.len()).into());
+            return Err(format!(
+                "The browser has {} sessions, which is the limit. Try again later, or raise \
+                 ARCHITECT_BROWSER_SESSIONS.",
+                open.sessions.len()
+            )
+            .into());
         }
         let workspace = Workspace::open(&self.options.folder, workspace)?;
         let chromium = match open.chromium.clone().filter(|chromium| chromium.is_alive()) {

@@ -114,7 +114,13 @@ impl Session {
         {
             let Some(id) = node["backendDOMNodeId"].as_i64() else { continue };
             let Ok([x, y, ..]) = self.corners_of(json!({ "backendNodeId": id })).await else { continue };
-            labels.push(json!({ "label": format!("e{}", self.ref_for(id)?), "role": role_of(node), "name": name_of(node), "x": x.round(), "y": y.round() }));
+            labels.push(json!({
+                "label": format!("e{}", self.ref_for(id)?),
+                "role": role_of(node),
+                "name": name_of(node),
+                "x": x.round(),
+                "y": y.round(),
+            }));
         }
         Ok(labels)
     }

@@ -16,9 +16,9 @@ fn plain_cookies(cookies: &Value) -> Vec<Value> {
 
 impl Session {
     pub(crate) async fn cookies(&self) -> Result<Value> {
-        Ok(
-            json!({ "cookies": plain_cookies(&self.call_on_context("Storage.getCookies", json!({})).await?["cookies"]) }),
-        )
+        Ok(json!({
+            "cookies": plain_cookies(&self.call_on_context("Storage.getCookies", json!({})).await?["cookies"]),
+        }))
     }
 
     pub(crate) async fn set_cookie(&self, name: String, value: String) -> Result<Value> {

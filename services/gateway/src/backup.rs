@@ -96,7 +96,8 @@ impl Context {
         change.advance(Revision::Secrets).await?;
         if key_in_use(&mut change, keys).await?.fingerprint() == keys.newest().fingerprint() {
             return Err(Error::invalid(
-                "The first key of ARCHITECT_MASTER_KEY is in use already. Set it to NEW,OLD on every replica, and run this again. Make NEW with: openssl rand -hex 32",
+                "The first key of ARCHITECT_MASTER_KEY is in use already. Set it to NEW,OLD on every replica, and \
+                 run this again. Make NEW with: openssl rand -hex 32",
             ));
         }
         let count = reseal_all(&mut change, keys, &keys.newest()).await?;

@@ -50,7 +50,8 @@ pub enum Outcome {
 
 fn operators_choice(what: &str) -> Error {
     Error::forbidden(format!(
-        "{what} would take the browser outside its rules, so it is not yours to choose. Which browser runs, and how, are the operator's settings: see docs/browser.md."
+        "{what} would take the browser outside its rules, so it is not yours to choose. Which browser runs, and \
+         how, are the operator's settings: see docs/browser.md."
     ))
 }
 
@@ -154,7 +155,10 @@ impl Gateway {
             own_services,
         };
         let reply = self.bus.request_watched(None, &act, PATIENCE).await.map_err(|error| match error {
-            architect_bus::Error::NoResponder(_) => Error::unavailable("The browser service is not running. Start one: architect serve browser. With compose, add --profile browser."),
+            architect_bus::Error::NoResponder(_) => Error::unavailable(
+                "The browser service is not running. Start \
+                 one: architect serve browser. With compose, add --profile browser.",
+            ),
             other => Error::unavailable(format!("The browser service failed: {other}.")),
         })?;
         Ok(match reply {

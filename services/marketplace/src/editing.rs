@@ -72,7 +72,12 @@ pub async fn edit_entry(wanted: &EditEntry) -> Result<String> {
         .await?;
     github.write(commit.method.clone(), &format!("/repos/{home}/{}", commit.file), &commit.on(&branch)).await?;
     let owner = home.split('/').next().unwrap_or_default();
-    let pull = json!({ "title": commit.title, "head": format!("{owner}:{branch}"), "base": base, "body": format!("From the signer `{}`.", wanted.signer) });
+    let pull = json!({
+        "title": commit.title,
+        "head": format!("{owner}:{branch}"),
+        "base": base,
+        "body": format!("From the signer `{}`.", wanted.signer),
+    });
     let opened = github.write(Method::POST, &format!("/repos/{upstream}/pulls"), &pull).await?;
     Ok(format!("Opened a pull request. It takes effect when that is merged: {}", text(&opened["html_url"])))
 }

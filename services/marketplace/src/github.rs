@@ -138,18 +138,22 @@ impl<'a> GitHub<'a> {
                 Error::new(
                     ErrorCode::TooMany,
                     format!(
-                        "GitHub's rate limit for {name} is used up. Try again in {seconds} s. A token in the secret {secret} has a higher limit than none."
+                        "GitHub's rate limit for {name} is used up. Try again in {seconds} s. A token in the \
+                         secret {secret} has a higher limit than none."
                     ),
                 )
             }
             401 => Error::forbidden(format!(
-                "GitHub refused the token in the secret {secret}. It may have expired: ask for a new one with request_secret."
+                "GitHub refused the token in the secret {secret}. It may have expired: ask for a new one with \
+                 request_secret."
             )),
             403 => Error::forbidden(format!(
-                "The token in the secret {secret} lacks a right on {name}. Publishing needs to write contents and pull requests, and to fork. GitHub said: {said}"
+                "The token in the secret {secret} lacks a right on {name}. Publishing needs to write contents and \
+                 pull requests, and to fork. GitHub said: {said}"
             )),
             404 => Error::not_found(format!(
-                "{name} was not found. Check ARCHITECT_MARKETPLACES. If it is private, the secret {secret} needs a token with access to it."
+                "{name} was not found. Check ARCHITECT_MARKETPLACES. If it is private, the secret {secret} needs a \
+                 token with access to it."
             )),
             _ if answer.status.is_redirection() => {
                 Error::not_found(format!("{name} has moved. Put its new name in ARCHITECT_MARKETPLACES."))

@@ -132,7 +132,8 @@ pub async fn drive<'a>(
                 (Kind::Failed, _) => return Err(thrown(&frame.text)),
                 (Kind::OutOfMemory, _) => {
                     let message = format!(
-                        "The tool ran out of memory: the memory limit is {memory_mb} MB. Work on the data as a stream, or in parts."
+                        "The tool ran out of memory: the memory limit is {memory_mb} MB. Work on the data as a \
+                         stream, or in parts."
                     );
                     return Err(RunFailure::new(FailureKind::MemoryLimit, message));
                 }
@@ -194,7 +195,8 @@ pub async fn drive<'a>(
             }
             read = reader.read_buf(&mut input), if call_bytes < BACKLOG_BYTES => {
                 if !matches!(read, Ok(1..)) {
-                    let message = format!("The tool's process ended without a result. It may have reached the memory limit of {memory_mb} MB.");
+                    let message = format!("The tool's process ended without a result. It may have reached the \
+                         memory limit of {memory_mb} MB.");
                     return Err(RunFailure::new(FailureKind::Crashed, message));
                 }
             }

@@ -23,7 +23,10 @@ fn json_flag() -> Arg {
 pub fn command() -> Command {
     Command::new(NAME)
         .about("Carry out any action that MCP or the dashboard offers")
-        .after_help("Objects and lists are JSON. A list of words may also repeat its option. @FILE reads a value from a file, and @@ starts one with @.")
+        .after_help(
+            "Objects and lists are JSON. A list of words may also repeat its option. @FILE reads a value \
+             from a file, and @@ starts one with @.",
+        )
         .subcommand_required(true)
         .arg_required_else_help(true)
         .arg(json_flag())

@@ -62,7 +62,8 @@ pub async fn serve(role: Option<Role>) -> Result<ExitCode> {
     let settings = Settings::read()?;
     if role.is_some() && settings.nats_url.is_none() {
         bail!(
-            "A service that runs alone finds the others over NATS. Set ARCHITECT_NATS_URL, or run `architect serve` for all in one."
+            "A service that runs alone finds the others over NATS. Set ARCHITECT_NATS_URL, or run `architect \
+             serve` for all in one."
         );
     }
     let metrics = settings.ops_port.map(|_| probes::record_metrics()).transpose()?;

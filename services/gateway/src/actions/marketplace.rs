@@ -118,7 +118,8 @@ pub async fn marketplace_install(context: Context, args: MarketplaceInstall) -> 
     }
     if installed == Some(Installed::SignerChanged) && !(args.accept_new_signer && context.actor.is_person()) {
         return Err(Error::forbidden(format!(
-            "'{}' now has a different signer ({}) than the tool that was installed. Only a person can accept that, in the dashboard or with accept_new_signer.",
+            "'{}' now has a different signer ({}) than the tool that was installed. Only a person can accept that, \
+             in the dashboard or with accept_new_signer.",
             listing.id,
             listing.signer.as_deref().unwrap_or("none"),
         )));

@@ -165,7 +165,12 @@ fn describe_run(run: RunSummary) -> AuditEntry {
     AuditEntry {
         timestamp: run.started_at,
         action: if run.status == RunStatus::Succeeded { EXECUTED } else { EXECUTION_FAILED }.into(),
-        details: json!({ "run_id": run.id, "version": run.version, "trigger": run.trigger, "duration_ms": run.duration_ms }),
+        details: json!({
+            "run_id": run.id,
+            "version": run.version,
+            "trigger": run.trigger,
+            "duration_ms": run.duration_ms,
+        }),
         actor: run.actor,
         tool_name: Some(run.tool_name),
     }

@@ -1,6 +1,6 @@
 //! Limits failed sign-ins for each address, on this replica.
 //!
-//! Many people may share an address, behind a proxy. So the limit shuts out only what can be guessed, `DASHBOARD_SECRET`.
+//! People behind a proxy share an address, so the limit shuts out only what can be guessed: `DASHBOARD_SECRET`.
 
 use std::collections::HashSet;
 use std::net::IpAddr;

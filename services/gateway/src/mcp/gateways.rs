@@ -26,7 +26,11 @@ fn action_names(gateway: Gateway) -> String {
 }
 
 pub fn listed(gateway: Gateway) -> Tool {
-    let schema = json!({ "type": "object", "properties": { "action": { "type": "string" }, "args": { "type": "object" } }, "required": ["action"] });
+    let schema = json!({
+        "type": "object",
+        "properties": { "action": { "type": "string" }, "args": { "type": "object" } },
+        "required": ["action"],
+    });
     let tool = Tool::new(
         gateway.name(),
         format!("{} Actions: help {}", gateway.summary(), action_names(gateway)),

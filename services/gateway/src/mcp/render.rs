@@ -80,7 +80,13 @@ fn marked_preview(value: &Value, bytes: usize, run_id: &str) -> String {
         "The result is {}, over the preview limit of about {RESULT_TOKENS} tokens. Page through it with run: get_run {{\"id\":\"{run_id}\",\"offset\":0}}",
         size_text(bytes),
     );
-    json!({ "truncated": true, "message": message, "run_id": run_id, "preview": preview::of_json(value, RESULT_PREVIEW_BYTES) }).to_string()
+    json!({
+        "truncated": true,
+        "message": message,
+        "run_id": run_id,
+        "preview": preview::of_json(value, RESULT_PREVIEW_BYTES),
+    })
+    .to_string()
 }
 
 /// Moves the data of each `{type: "image" | "audio" | "file", mimeType, data}` into a content block of its own.

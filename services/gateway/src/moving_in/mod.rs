@@ -63,7 +63,8 @@ impl Context {
         let database = OriginalDatabase::open(&file).await.map_err(unreadable)?;
         if !database.has_table("permissions").await.map_err(unreadable)? {
             return Err(Error::invalid(format!(
-                "{} holds none of the original's tables. Its rows are often all in architect.db-wal, so copy the whole folder.",
+                "{} holds none of the original's tables. Its rows are often all in architect.db-wal, so copy the \
+                 whole folder.",
                 file.display()
             )));
         }
@@ -130,7 +131,8 @@ impl Move<'_> {
                 true => Ok(fingerprint),
                 false if self.context.signing_key().await?.fingerprint() == fingerprint => Err(exists()),
                 false => Err(Error::conflict(format!(
-                    "This installation has signed with a key of its own. To trust the old one, use trust_signer with {fingerprint}."
+                    "This installation has signed with a key of its own. To trust the old one, use trust_signer \
+                     with {fingerprint}."
                 ))),
             }
         };

@@ -138,7 +138,12 @@ impl Move<'_> {
             name: &webhooks::normal_path(text(row, "path"))?,
         })
         .await?;
-        let args = json!({ "tool_name": row["tool_name"], "path": row["path"], "method": row["method"], "secret": row["secret"] });
+        let args = json!({
+            "tool_name": row["tool_name"],
+            "path": row["path"],
+            "method": row["method"],
+            "secret": row["secret"],
+        });
         let saved = webhooks::save(&self.context, parse(args)?, text(row, "id").into(), row["enabled"] != 0).await?;
         Ok(saved
             .secret

@@ -139,7 +139,8 @@ impl Context {
         let mut resolved = bundle.iter().flat_map(|bundle| &bundle.packages);
         if let Some(other) = resolved.find(|package| !packages.is_empty() && !packages.contains(package)) {
             return Err(invalid(format!(
-                "The registry's {}@{} is not the package that it was exported with: the version or the integrity hash differs.",
+                "The registry's {}@{} is not the package that it was exported with: the version or the integrity \
+                 hash differs.",
                 other.name, other.version
             )));
         }

@@ -79,7 +79,10 @@ pub fn definition(tool: &Value) -> Result<Definition, String> {
         "imports": list("imports"),
         "returns_schema": without_stray_required(&tool["returnsSchema"]),
         "timeout_ms": tool["timeoutMs"].as_f64().filter(|ms| *ms >= 1.0).map(|ms| (ms as u64).min(MAX_TIMEOUT_MS)),
-        "rate_limit": limit.as_object().map(|_| json!({ "per_minute": limit["maxCallsPerMinute"], "per_hour": limit["maxCallsPerHour"] })),
+        "rate_limit": limit.as_object().map(|_| json!({
+            "per_minute": limit["maxCallsPerMinute"],
+            "per_hour": limit["maxCallsPerHour"],
+        })),
         "cache": tool["cache"],
         "retry": tool["retry"],
         "tests": tests.collect::<Value>(),

@@ -8,7 +8,8 @@ pub fn check_tool_name(name: &str) -> Result<(), String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
     if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(is_allowed) {
         return Err(format!(
-            "'{}' is not a valid tool name. Use lower-case letters, digits and underscores, starting with a letter, as in parse_csv.",
+            "'{}' is not a valid tool name. Use lower-case letters, digits and underscores, starting with a \
+             letter, as in parse_csv.",
             crate::shorten(name, 80)
         ));
     }

@@ -33,7 +33,8 @@ impl Queries {
 
     pub async fn is_queue_full_for(&mut self, job: &Job) -> Result<bool> {
         // The span of its turns is quick to read, and rules counting out for nearly every queue.
-        let sql = "SELECT CASE WHEN (SELECT MAX(turn) FROM jobs WHERE caller = $1) - (SELECT MIN(turn) FROM jobs WHERE caller = $1) + 1 >= $2
+        let sql = "SELECT CASE WHEN (SELECT MAX(turn) FROM jobs WHERE caller = $1)
+            - (SELECT MIN(turn) FROM jobs WHERE caller = $1) + 1 >= $2
             THEN (SELECT COUNT(*) FROM jobs WHERE caller = $1) ELSE 0 END AS waiting";
         Ok(self.one(sql, args![job.caller(), QUEUED_RUNS / 2]).await?.number("waiting")? >= QUEUED_RUNS)
     }
@@ -130,7 +131,8 @@ impl Queries {
     pub async fn delete_ended_jobs(&mut self) -> Result<()> {
         let sql = "DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM runs r WHERE r.id = jobs.id AND r.status IN ('queued', 'running'))";
         self.execute(sql, &[]).await?;
-        let sql = "DELETE FROM entries WHERE kind = $1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.id = entries.group_name)";
+        let sql = "DELETE FROM entries WHERE kind = $1
+            AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.id = entries.group_name)";
         self.execute(sql, args![FinishedStep::KIND]).await.map(drop)
     }
 }

@@ -113,7 +113,9 @@ fn parse_net(scope: &str) -> Result<NetScope, String> {
 
 pub(super) fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
     if text.contains('/') {
-        return Err("name the host alone, as in api.example.com. Methods and a path go after #, as in net:api.example.com#GET/v1/**".into());
+        return Err("name the host alone, as in api.example.com. Methods and a path go after #, as in \
+             net:api.example.com#GET/v1/**"
+            .into());
     }
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !text.ends_with(']') => {
