@@ -62,11 +62,11 @@ export class Cluster {
 
   /**
    * `strike` causes a fault, and `mend` does what a supervisor would. `hasSpare` says that service must resume even
-   * before that.
+   * before that. `isServer` marks a part that is not Architect's.
    */
   get faults() {
     const kill = (role, hasSpare) => ({ strike: () => this.#kill(role), mend: () => this.add(role), hasSpare });
-    const restart = (server) => ({ strike: server.stop, mend: server.start });
+    const restart = (server) => ({ strike: server.stop, mend: server.start, isServer: true });
     return {
       "kill -9 of a gateway": kill("gateway", true),
       "kill -9 of a runner": kill("sandbox-runner", true),

@@ -132,15 +132,16 @@ export class Load {
   }
 
   /**
-   * Causes a fault under load, and gives the milliseconds until every kind of work is done again: from the kill, or
-   * where nothing can stand in for what went down, from the moment at which it is started again.
+   * Causes a fault under load, and gives the milliseconds until every kind of work is done again. They count from the
+   * kill if there is a spare, from the start of its replacement if not, and for a server from when it is ready again.
    */
-  async survive({ strike, mend, hasSpare }) {
+  async survive({ strike, mend, hasSpare, isServer }) {
     await this.untilServing();
     await strike();
     if (!hasSpare) await sleep(OUTAGE_MS);
+    if (isServer) await mend();
     const since = Date.now();
-    if (!hasSpare) await mend();
+    if (!hasSpare && !isServer) await mend();
     const times = await this.untilServing(since);
     if (hasSpare) await mend();
     return Math.round(Math.max(...Object.values(times)));
