@@ -61,7 +61,8 @@ async fn refuse_twin(context: &Context, name: &str, description: &str) -> Result
     let starts: Vec<_> =
         name_words.iter().map(|word| &word[..word.len().saturating_sub(2).max(2).min(word.len())]).collect();
     let others = if is_directed { Vec::new() } else { context.store.read().list_tool_names_with(&starts).await? };
-    for other in others.iter().filter(|other| stems(other) == name_words) {
+    // The name itself is there if another caller has just taken it, which saving reports.
+    for other in others.iter().filter(|other| *other != name && stems(other) == name_words) {
         let Some(twin) = context.library.find(other).await?.and_then(|entry| entry.latest.ok()) else { continue };
         let its_description = &twin.definition().about.description;
         let its_words = stems(its_description);
