@@ -90,9 +90,11 @@ export async function standardFetch(input: RequestInfo | URL, options?: Options)
   return (await send(input, options, false))[0];
 }
 
+const CHARSET = /charset="?([\w-]+)/i;
+
 /** The original's `body`: parsed if the reply says it is JSON, and otherwise text. */
 function decodeBody(bytes: Uint8Array, contentType: string): unknown {
-  const charset = /charset="?([\w-]+)/i.exec(contentType)?.[1] ?? "utf-8";
+  const charset = CHARSET.exec(contentType)?.[1] ?? "utf-8";
   let text: string;
   try {
     text = new TextDecoder(charset, { fatal: !contentType.startsWith("text/") }).decode(bytes);
@@ -102,9 +104,8 @@ function decodeBody(bytes: Uint8Array, contentType: string): unknown {
   return contentType.includes("application/json") && text !== "" ? JSON.parse(text) : text;
 }
 
-/** For function-body tools: a standard Response that also has the original's `body` and `headers[name]`. */
-export async function bufferedFetch(input: RequestInfo | URL, options?: Options): Promise<Response> {
-  const [response, bytes] = await send(input, options, true);
+/** A standard Response that also has the original's `body` and `headers[name]`. */
+export function withOriginalFields(response: Response, bytes: Uint8Array): Response {
   const { ok, status, statusText, headers } = response;
   for (const [name, value] of headers) {
     if (!(name in headers)) Object.defineProperty(headers, name, { value, enumerable: true });
@@ -118,4 +119,9 @@ export async function bufferedFetch(input: RequestInfo | URL, options?: Options)
     headers: { value: headers, enumerable: true },
     body: { get: body, enumerable: true },
   });
+}
+
+/** For function-body tools. */
+export async function bufferedFetch(input: RequestInfo | URL, options?: Options): Promise<Response> {
+  return withOriginalFields(...(await send(input, options, true)));
 }

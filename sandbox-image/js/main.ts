@@ -2,7 +2,7 @@
 import { installCapabilities } from "./capabilities.ts";
 import { forgetLogs, log, toolConsole } from "./console.ts";
 import { core, defineGlobal } from "./core.ts";
-import { standardFetch, toResponse } from "./fetch.ts";
+import { standardFetch, toResponse, withOriginalFields } from "./fetch.ts";
 import { refuseLocales } from "./intl.ts";
 import { type Bundle, installBundle, require, requireBuiltin } from "./modules.ts";
 import { describe, fail } from "./outcome.ts";
@@ -14,10 +14,13 @@ import { installWebApis } from "./web.ts";
 async function warmUp(): Promise<void> {
   const url = new URL("https://example.test/path?query=1");
   url.searchParams.set("page", "2");
-  const request = new Request(url, { method: "POST", headers: { accept: "*/*" }, body: "{}" });
+  const headers = { "content-type": "application/json; charset=utf-8" };
+  const request = new Request(url, { method: "POST", headers, body: "{}" });
   const head = { status: 200, statusText: "OK", headers: [...request.headers], urls: [request.url], stream: null };
-  const response = toResponse(head, await request.bytes());
-  console.log(response.ok, response.headers.get("accept"), await response.json(), new TextDecoder().decode());
+  const bytes = await request.bytes();
+  const response = withOriginalFields(toResponse(head, bytes), bytes);
+  console.log(response.ok, response.body, await response.json(), await toResponse(head, bytes).text());
+  await standardFetch("data:,");
   clearTimeout(setTimeout(() => {}, 1));
   forgetLogs();
 }
