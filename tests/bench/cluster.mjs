@@ -97,15 +97,30 @@ const offer = (perSecond) => async (call, isOver) => {
   await Promise.all(calls);
 };
 
-async function reportOverload(label, add) {
-  let peak = 0;
+/** The number in flight at which the most calls complete. */
+async function bestInFlight(add) {
+  const tries = [];
   for (const inFlight of [4, 16, 64]) {
-    peak = Math.max(peak, (await measure(add, scaled(4000), keepInFlight(inFlight))).completed);
+    tries.push({ inFlight, ...(await measure(add, scaled(3000), keepInFlight(inFlight))) });
   }
-  const { completed, refused, refusalMs } = await measure(add, scaled(10_000), offer(3 * peak));
+  return tries.toSorted((a, b) => b.completed - a.completed)[0].inFlight;
+}
+
+/** Peak and overload take turns too. */
+async function reportOverload(label, add) {
+  const [inFlight, rounds] = [await bestInFlight(add), []];
+  for (let round = 0; round < 7; round++) {
+    const peak = (await measure(add, scaled(2500), keepInFlight(inFlight))).completed;
+    const overload = await measure(add, scaled(2500), offer(3 * peak));
+    rounds.push({ peak, percent: Math.round((100 * overload.completed) / peak), ...overload });
+  }
+  const all = (name) => rounds.map((round) => round[name]);
+  const [peak, percents] = [median(all("peak")), all("percent")];
+  const range = `${Math.min(...percents)}% to ${Math.max(...percents)}%`;
   report(`Peak, ${label}`, `${peak} a second`);
-  report("  offered three times that", `${completed} a second, ${Math.round((100 * completed) / peak)}% of the peak`);
-  report("  refused", refused ? `${refused} a second, p50 ${refusalMs.toFixed(1)} ms` : "none");
+  report("  offered three times that", `${median(all("completed"))} a second`);
+  report("  share of the peak", `${median(percents)}%, by round ${range}`);
+  report("  refused", `${median(all("refused"))} a second, p50 ${median(all("refusalMs"))?.toFixed(1)} ms`);
 }
 
 report("Machine", `${cpus().length} cores, ${cpus()[0].model}`);
