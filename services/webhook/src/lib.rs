@@ -21,6 +21,7 @@ use architect_model::time::Timestamp;
 use architect_store::entries::{Delivery, Key, StoredWebhook};
 use architect_store::secrets::secret_label;
 use architect_store::{Revision, Store};
+use axum::body::BodyDataStream;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -75,7 +76,7 @@ pub fn router(store: Store, bus: Bus, keys: Keyring) -> Router {
     // In a task of its own, a delivery is seen through even if its sender hangs up.
     let receive = async |State(receiver): State<Arc<Receiver>>, request: Request| {
         let span = trace::span("webhook", request.headers().get(trace::HEADER).and_then(|parent| parent.to_str().ok()));
-        let answered = tokio::spawn(async move { receiver.receive(request).await.into_response() }.instrument(span));
+        let answered = tokio::spawn(async move { receiver.answer(request).await }.instrument(span));
         let response = answered.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
         metrics::counter!("architect_webhook_deliveries_total", "status" => response.status().as_str().to_owned())
             .increment(1);
@@ -85,8 +86,16 @@ pub fn router(store: Store, bus: Bus, keys: Keyring) -> Router {
 }
 
 impl Receiver {
-    async fn receive(&self, request: Request) -> Result<Response, Refused> {
+    async fn answer(&self, request: Request) -> Response {
         let (head, body) = request.into_parts();
+        let mut body = body.into_data_stream();
+        self.receive(head, &mut body).await.unwrap_or_else(|refused| {
+            tokio::spawn(reading::discard(body));
+            refused.into_response()
+        })
+    }
+
+    async fn receive(&self, head: Parts, body: &mut BodyDataStream) -> Result<Response, Refused> {
         let path = percent_encoding::percent_decode_str(head.uri.path().strip_prefix("/webhook").unwrap_or_default())
             .decode_utf8_lossy();
         let stored: Option<StoredWebhook> =

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use architect_model::limits::{WEBHOOK_BODY_BYTES, size_text};
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{BodyDataStream, Bytes, HttpBody};
 use futures_util::TryStreamExt;
 use http::StatusCode;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -11,6 +11,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::reply::Refused;
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const DISCARD_FOR: Duration = Duration::from_secs(5);
 
 fn check_size(bytes: u64) -> Result<(), Refused> {
     if bytes <= WEBHOOK_BODY_BYTES as u64 {
@@ -23,11 +24,14 @@ fn check_size(bytes: u64) -> Result<(), Refused> {
 }
 
 /// Takes `room` only for the bytes that have arrived, so that idle connections cost the real senders nothing.
-pub async fn read(body: Body, room: &Semaphore) -> Result<(Bytes, SemaphorePermit<'_>), Refused> {
-    check_size(body.size_hint().lower())?;
+pub async fn read<'a>(
+    chunks: &mut BodyDataStream,
+    room: &'a Semaphore,
+) -> Result<(Bytes, SemaphorePermit<'a>), Refused> {
+    check_size(HttpBody::size_hint(chunks).lower())?;
     let take = |bytes: usize| room.try_acquire_many(bytes as u32).map_err(|_| Refused::too_many(1));
     let reading = async {
-        let (mut bytes, mut taken, mut chunks) = (Vec::new(), take(0)?, body.into_data_stream());
+        let (mut bytes, mut taken) = (Vec::new(), take(0)?);
         let broken = |_| Refused::new(StatusCode::BAD_REQUEST, "The body was cut short.");
         while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
             check_size((bytes.len() + chunk.len()) as u64)?;
@@ -38,4 +42,9 @@ pub async fn read(body: Body, room: &Semaphore) -> Result<(Bytes, SemaphorePermi
     };
     let late = Refused::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time.");
     tokio::time::timeout(PATIENCE, reading).await.unwrap_or(Err(late))
+}
+
+/// Closing a connection with bytes unread resets it, and a sender that is still writing never sees why it was refused.
+pub async fn discard(mut chunks: BodyDataStream) {
+    tokio::time::timeout(DISCARD_FOR, async { while let Ok(Some(_)) = chunks.try_next().await {} }).await.ok();
 }
