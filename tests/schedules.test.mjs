@@ -5,7 +5,7 @@ import { after, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { App } from "./support/app.mjs";
 import { serveRunner, useNatsAndPostgres } from "./support/servers.mjs";
-import { endedRun, listRuns, spawnRole, startOn, STORES } from "./support/stores.mjs";
+import { endedRun, listRuns, settledRuns, spawnRole, startOn, STORES } from "./support/stores.mjs";
 import { deferred, eventually, inLanes, loopbackServer } from "./support/system.mjs";
 
 const EACH_SECOND = "* * * * * *";
@@ -303,12 +303,7 @@ test("with three schedulers killed at random, every due time of 200 schedules ha
   });
   await Promise.all(replicas.map((replica) => replica.stop("SIGKILL")));
 
-  await eventually(async () => {
-    for (const status of ["queued", "running"]) {
-      assert.deepEqual((await app.human("list_runs", { status, limit: 1 })).runs, []);
-    }
-  }, 90_000);
-  const runs = (await listRuns(app, { tool_name: "tick" })).filter((run) => Date.parse(run.due_at) <= end);
+  const runs = (await settledRuns(app, { tool_name: "tick" }, 90_000)).filter((run) => Date.parse(run.due_at) <= end);
   for (const { id, next_run } of schedules) {
     const expected = [];
     for (let time = Date.parse(next_run); time <= end; time = timeAfter(time))

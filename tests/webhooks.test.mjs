@@ -12,6 +12,7 @@ import {
   endedRun,
   hasEnded,
   listRuns,
+  settledRuns,
   restart,
   spawnRole,
   startOn,
@@ -385,12 +386,7 @@ test("1,000 deliveries that were answered 202 all get an outcome, across kill -9
   await inLanes(250, 8, deliverOne);
   await app.serve("gateway");
 
-  await eventually(async () => {
-    for (const status of ["queued", "running"]) {
-      assert.deepEqual((await app.human("list_runs", { status, limit: 1 })).runs, []);
-    }
-  }, 120_000);
-  const runs = new Map((await listRuns(app, { tool_name })).map((run) => [run.id, run]));
+  const runs = new Map((await settledRuns(app, { tool_name }, 120_000)).map((run) => [run.id, run]));
   const effects = new Set(api.requests.map((request) => Number(request.query.get("n"))));
   assert.deepEqual([accepted.size, effects.size], [1000, api.requests.length]);
   let unknown = 0;

@@ -81,6 +81,19 @@ export async function listRuns(app, filter) {
 
 export const hasEnded = (run) => !["queued", "running"].includes(run.status);
 
+/** Every run that matches `filter`, once nothing is queued or running. */
+export function settledRuns(app, filter, patienceMs) {
+  return eventually(async () => {
+    for (const status of ["queued", "running"]) {
+      assert.deepEqual((await app.human("list_runs", { status, limit: 1 })).runs, []);
+    }
+    // A run that goes back in the queue between those two looks is in neither.
+    const runs = await listRuns(app, filter);
+    assert.ok(runs.every(hasEnded));
+    return runs;
+  }, patienceMs);
+}
+
 /** The whole record of a run, once it has ended. */
 export function endedRun(app, id, patienceMs) {
   return eventually(async () => {

@@ -135,23 +135,24 @@ pub(super) async fn run_on_a_runner(
     let (mut finished, mut cancel_sent) = (std::pin::pin!(sending), false);
     let (result, activity) = loop {
         tokio::select! {
-                        biased;
-                        finished = &mut finished => break finished,
-                        () = cancelled.cancelled(), if !cancel_sent => {
-                            cancel().await;
-                            cancel_sent = true;
-                        }
-                        Ok(()) = heard.changed() => {
-                            let activity = heard.borrow_and_update().clone();
-        recording.set_activity(activity); recording.report().await;
-                            // A cancellation can overtake the run that it is for.
-                            cancel_sent = false;
-                        }
-                        () = tokio::time::sleep(HEARTBEAT * MISSED_HEARTBEATS) => {
-                            cancel().await;
-                            break (Err(outcome_unknown("its runner stopped answering")), None);
-                        }
-                    }
+            biased;
+            finished = &mut finished => break finished,
+            () = cancelled.cancelled(), if !cancel_sent => {
+                cancel().await;
+                cancel_sent = true;
+            }
+            Ok(()) = heard.changed() => {
+                let activity = heard.borrow_and_update().clone();
+                recording.set_activity(activity);
+                recording.report().await;
+                // A cancellation can overtake the run that it is for.
+                cancel_sent = false;
+            }
+            () = tokio::time::sleep(HEARTBEAT * MISSED_HEARTBEATS) => {
+                cancel().await;
+                break (Err(outcome_unknown("its runner stopped answering")), None);
+            }
+        }
     };
     context.live_runs.on_runners.lock().remove(&run.id);
     cancelled.cancel();
