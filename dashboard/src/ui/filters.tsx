@@ -27,6 +27,24 @@ export function useOffset(): number {
   return Number(useFilter("offset")[0]) || 0;
 }
 
+export function useSearch(): [string, (value: string) => void] {
+  const [query = "", set] = useFilter("q");
+  return [query, set];
+}
+
+export function SearchFilter(): ReactNode {
+  const [query, set] = useSearch();
+  return (
+    <Input
+      label="Search"
+      type="search"
+      placeholder="A name, or what it does"
+      value={query}
+      onChange={(event) => set(event.target.value)}
+    />
+  );
+}
+
 export const wordOptions = (values: readonly string[]): Option[] => values.map((value) => [value, inWords(value)]);
 
 export function SelectFilter({ name, values }: { name: string; values: readonly string[] }): ReactNode {

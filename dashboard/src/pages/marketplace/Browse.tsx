@@ -7,8 +7,8 @@ import { queryClient, useAction, useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
 import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Card";
-import { Input, type Option, Select } from "../../ui/Field";
-import { OffsetPager, PAGE_SIZE, SelectFilter, useFilter, useOffset } from "../../ui/filters";
+import { type Option, Select } from "../../ui/Field";
+import { OffsetPager, PAGE_SIZE, SearchFilter, SelectFilter, useFilter, useOffset, useSearch } from "../../ui/filters";
 import { formatCount } from "../../ui/format";
 import { entryPath, NameLink } from "../../ui/links";
 import { Warnings } from "../../ui/Notice";
@@ -48,7 +48,7 @@ async function reloadOffers(): Promise<void> {
 }
 
 export function Browse(): ReactNode {
-  const [query = "", setQuery] = useFilter("q");
+  const [query] = useSearch();
   const [category] = useFilter<Api["Category"]>("category");
   const [marketplace] = useFilter("from");
   const offset = useOffset();
@@ -72,13 +72,7 @@ export function Browse(): ReactNode {
   return (
     <>
       <search className="filters">
-        <Input
-          label="Search"
-          type="search"
-          placeholder="A name, or what it does"
-          value={query}
-          onChange={(event) => setQuery(event.target.value)}
-        />
+        <SearchFilter />
         <SelectFilter name="category" values={categoryValues} />
         <SourceFilter />
         <Button

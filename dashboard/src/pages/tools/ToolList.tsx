@@ -6,8 +6,7 @@ import { categoryValues } from "../../../generated/schema";
 import type { Api } from "../../api/types";
 import { Badge, StatusBadge } from "../../ui/Badge";
 import { Empty } from "../../ui/Card";
-import { Input } from "../../ui/Field";
-import { OffsetPager, PAGE_SIZE, SelectFilter, useFilter, useOffset } from "../../ui/filters";
+import { OffsetPager, PAGE_SIZE, SearchFilter, SelectFilter, useFilter, useOffset, useSearch } from "../../ui/filters";
 import { formatCount, inWords } from "../../ui/format";
 import { NameLink } from "../../ui/links";
 import { Loaded, Page } from "../../ui/Page";
@@ -40,18 +39,12 @@ const COLUMNS: Column<Api["ToolSummary"]>[] = [
 ];
 
 export function ToolList(): ReactNode {
-  const [query = "", setQuery] = useFilter("q");
+  const [query] = useSearch();
   const isSearching = query.trim() !== "";
   return (
     <Page title="Tools" summary="All that agents have built here.">
       <search className="filters">
-        <Input
-          label="Search"
-          type="search"
-          placeholder="A name, or what it does"
-          value={query}
-          onChange={(event) => setQuery(event.target.value)}
-        />
+        <SearchFilter />
         {!isSearching && <SelectFilter name="category" values={categoryValues} />}
       </search>
       {isSearching ? <Matches query={query} /> : <AllTools />}
