@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { Cluster } from "./support/cluster.mjs";
 import { Load, TICK } from "./support/load.mjs";
-import { hasEnded, listRuns } from "./support/stores.mjs";
-import { eventually, inLanes } from "./support/system.mjs";
+import { settledRuns } from "./support/stores.mjs";
+import { inLanes } from "./support/system.mjs";
 
 let cluster, load, stopCluster;
 before(async () => {
@@ -18,18 +18,13 @@ after(async () => {
 
 const show = ({ kind, key, reply, error }) => `${kind} ${key}: ${error?.cause ?? error ?? JSON.stringify(reply)}`;
 const assertNone = (attempts) => assert.deepEqual(attempts.map(show), []);
-const runsOf = (filter) => listRuns({ human: (...args) => cluster.act(...args) }, filter);
 
 /** Ends the load, and gives every run by its id once none is queued or going. */
 async function settle() {
   await load.stop();
   await cluster.act("pause_schedule", { id: load.schedule.id });
-  return await eventually(async () => {
-    for (const status of ["queued", "running"]) assert.deepEqual((await cluster.act("list_runs", { status })).runs, []);
-    const runs = await runsOf();
-    assert.ok(runs.every(hasEnded));
-    return new Map(runs.map((run) => [run.id, run]));
-  }, 120_000);
+  const runs = await settledRuns({ human: (...args) => cluster.act(...args) }, {}, 120_000);
+  return new Map(runs.map((run) => [run.id, run]));
 }
 
 describe("a rolling restart", () => {
