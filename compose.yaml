@@ -107,7 +107,7 @@ services:
     image: ${ARCHITECT_RUNNER_IMAGE:-architect-runner:local}
     build:
       context: .
-      dockerfile: sandbox-image/Dockerfile
+      target: runner
       args: [BINARIES, DEBIAN_IMAGE, NODE_IMAGE, NSJAIL, PROGRAMS, RUST_IMAGE, RUSTY_V8_MIRROR]
     environment: *settings
     user: ${ARCHITECT_RUNNER_USER:-1000:1000}

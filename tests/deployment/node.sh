@@ -32,7 +32,7 @@ export_images() {
   start_docker
   import_stand_ins
   docker build --tag architect:local "${arguments[@]}"
-  docker build --tag architect-runner:local --file "$root/sandbox-image/Dockerfile" --build-arg NSJAIL "${arguments[@]}"
+  docker build --tag architect-runner:local --target runner --build-arg NSJAIL "${arguments[@]}"
   docker build --tag architect-browser:local --target browser "${arguments[@]}"
   docker tag "$NATS_IMAGE" "$nats"
   docker build --quiet --tag "$postgres" --build-arg DEBIAN_IMAGE "$here/postgres"
