@@ -1,7 +1,8 @@
-// An agent writes a tool, a person approves it, and it runs in the jail: over each transport, in each deployment.
+// An agent writes a tool, a person approves it, and it runs in the jail: with each client, transport and deployment.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { App } from "./support/app.mjs";
+import { connectFirstSdk, connectPython } from "./support/other-clients.mjs";
 import { serveRunner, useNatsAndPostgres } from "./support/servers.mjs";
 import { loopbackServer } from "./support/system.mjs";
 
@@ -83,5 +84,28 @@ for (const isSplit of [false, true]) {
         await doMainJob(app, agent);
       });
     }
+  }
+}
+
+for (const transport of ["stdio", "HTTP"]) {
+  const start = async (t) => {
+    const app = await App.create();
+    t.after(() => app.stop());
+    if (transport === "HTTP") await app.serve();
+    return app;
+  };
+
+  test(`the main job over ${transport}, with version 1 of the TypeScript SDK`, async (t) => {
+    const app = await start(t);
+    await doMainJob(app, await connectFirstSdk(app, transport));
+  });
+
+  for (const [revision, mode] of Object.entries({ "2026-07-28": "auto", "2025-11-25": "legacy" })) {
+    test(`the main job over ${transport} (${revision}), with the Python SDK`, async (t) => {
+      const app = await start(t);
+      const agent = await connectPython(app, transport, mode);
+      assert.equal(agent.revision, revision);
+      await doMainJob(app, agent);
+    });
   }
 }

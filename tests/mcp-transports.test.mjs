@@ -1,11 +1,9 @@
 // Clients of every age and habit, over stdio and Streamable HTTP.
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { Client as FirstClient } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { Agent, textOf } from "./support/agent.mjs";
-import { ARCHITECT, App } from "./support/app.mjs";
+import { textOf } from "./support/agent.mjs";
+import { App } from "./support/app.mjs";
+import { connectFirstSdk, firstSdkTransport, serverEntry } from "./support/other-clients.mjs";
 import { REVISIONS, bearer, send } from "./support/protocol.mjs";
 import { eventually } from "./support/system.mjs";
 
@@ -52,17 +50,11 @@ describe("clients", () => {
     });
   }
 
-  const FIRST_TRANSPORTS = {
-    stdio: () => new StdioClientTransport({ command: ARCHITECT, env: { ...app.env, ARCHITECT_LOG: "error" } }),
-    HTTP: () =>
-      new StreamableHTTPClientTransport(new URL("/mcp", app.url), { requestInit: { headers: bearer(token) } }),
-  };
-  for (const [transport, connect] of Object.entries(FIRST_TRANSPORTS)) {
-    test(`the version 1 SDK builds, lists and calls a tool over ${transport}`, async (t) => {
-      const client = new FirstClient({ name: "first", version: "1.0.0" });
-      await client.connect(connect());
+  for (const transport of ["stdio", "HTTP"]) {
+    test(`the version 1 SDK takes a boolean subschema, and can ping, over ${transport}`, async (t) => {
+      const agent = await connectFirstSdk(app, transport);
+      const { client } = agent;
       t.after(() => client.close());
-      const agent = new Agent(client);
       const { name } = await agent.create({ code: "return params.x", schema: { properties: { x: true } } });
       assert.ok((await client.listTools()).tools.some((tool) => tool.name === name));
       assert.deepEqual(await agent.call(name, { x: [1] }), [1]);
@@ -78,7 +70,7 @@ describe("clients", () => {
     });
 
     test(`revision ${revision} is served over stdio`, async (t) => {
-      const [transport, answers] = [FIRST_TRANSPORTS.stdio(), []];
+      const [transport, answers] = [firstSdkTransport(await serverEntry(app, "stdio")), []];
       Object.assign(transport, { onmessage: (reply) => reply.id && answers.push(reply.result) });
       await transport.start();
       t.after(() => transport.close());

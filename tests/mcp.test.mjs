@@ -150,13 +150,27 @@ describe("a tool's own schema", () => {
     assert.deepEqual((await listing(name)).inputSchema.properties.at, point);
   });
 
-  test("a oneOf at the root is listed as a plain object, and still enforced", async () => {
-    const branch = (key) => ({ properties: { [key]: { type: "number" } }, required: [key] });
-    const name = await app.install({ code: ECHO, schema: { type: "object", oneOf: [branch("a"), branch("b")] } });
-    const properties = { a: { type: "number" }, b: { type: "number" } };
-    assert.deepEqual((await listing(name)).inputSchema, { type: "object", properties });
-    assert.deepEqual(await agent.call(name, { b: 1 }), { b: 1 });
-    for (const params of [{}, { a: 1, b: 2 }]) assert.match(await agent.failure(name, params), /^Invalid params/);
+  const COMBINED = {
+    oneOf: [{ b: 1 }, { a: 1, b: 2 }],
+    anyOf: [{ a: 1, b: 2 }, {}],
+    allOf: [{ a: 1, b: 2 }, { b: 1 }],
+  };
+  for (const [keyword, [valid, invalid]] of Object.entries(COMBINED)) {
+    test(`${keyword} at the root is listed as a plain object, and still enforced`, async () => {
+      const branch = (key) => ({ properties: { [key]: { type: "number" } }, required: [key] });
+      const name = await app.install({ code: ECHO, schema: { type: "object", [keyword]: [branch("a"), branch("b")] } });
+      const properties = { a: { type: "number" }, b: { type: "number" } };
+      const required = keyword === "allOf" && { required: ["a", "b"] };
+      assert.deepEqual((await listing(name)).inputSchema, { type: "object", properties, ...required });
+      assert.deepEqual(await agent.call(name, valid), valid);
+      for (const params of [{}, invalid]) assert.match(await agent.failure(name, params), /^Invalid params/);
+    });
+  }
+
+  test("a schema for the result is not listed, so no client can stumble on it", async () => {
+    const name = await app.install({ code: ECHO, returns_schema: { type: "object", properties: { x: true } } });
+    assert.deepEqual(Object.keys(await listing(name)).toSorted(), ["description", "inputSchema", "name"]);
+    assert.deepEqual(await agent.call(name, { x: 1 }), { x: 1 });
   });
 
   test("boolean subschemas, arrays without items and an empty schema are listed in forms that all clients take", async () => {
