@@ -97,11 +97,13 @@ jobs:
           unpacked=$RUNNER_TEMP/architect-linux-${{ matrix.machine }}
           install -D -t "$RUNNER_TEMP/binaries/out/bin" "$unpacked"/architect{,-worker}
           install -D -m 644 -t "$RUNNER_TEMP/binaries/out/doc" "$unpacked"/{LICENSE,THIRD-PARTY-NOTICES.txt}
+          tar -c -C "$RUNNER_TEMP/binaries" out | docker import - release-binaries
           for target in services runner browser; do
             image=ghcr.io/${GITHUB_REPOSITORY,,}-$target
-            docker buildx build --push --target "$target" --build-context "binaries=$RUNNER_TEMP/binaries" \
-              --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
-              --tag "${image%-services}:${GITHUB_REF_NAME#v}-${{ matrix.machine }}" .
+            tag=${image%-services}:${GITHUB_REF_NAME#v}-${{ matrix.machine }}
+            docker build --target "$target" --build-arg BINARIES=release-binaries --tag "$tag" \
+              --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+            docker push "$tag"
           done
 
   publish:
