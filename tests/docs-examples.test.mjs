@@ -30,6 +30,12 @@ const NOT_RUN = [
   ["docs/deployment.md", /docker|^services:/, "It needs a container engine. tests/deployment has those tests."],
   ["docs/deployment.md", /kubectl/, "It needs a cluster. tests/deployment has those tests."],
   ["docs/deployment.md", /apparmor_parser/, "It changes the machine's security policy."],
+  [
+    "docs/install.md",
+    /^tar |"npx"|pack-tarball/,
+    "It needs a release. install.test.mjs packs one, and installs it so.",
+  ],
+  ["docs/install.md", /cargo install|pip install/, "It downloads from outside."],
   ["docs/performance.md", /tests\/bench/, "It makes a release build, and measures for minutes."],
 ];
 

@@ -1,9 +1,10 @@
 // The rules about which crate may know of which.
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { test } from "node:test";
 import { ROOT } from "./support/app.mjs";
+import { pages } from "./support/manual.mjs";
 import { runProgram } from "./support/system.mjs";
 
 const { stdout } = await runProgram("cargo", ["metadata", "--no-deps", "--offline", "--format-version=1"], {
@@ -54,4 +55,13 @@ test("each crate opens with what it must never do", () => {
     const root = ["lib.rs", "main.rs"].map((file) => join(dirname(manifest_path), "src", file)).find(existsSync);
     assert.match(readFileSync(root, "utf8").match(/^(\/\/!.*\n)+/)[0], /must never/, name);
   }
+});
+
+test("the manual's table of crates has each of them, and no other", () => {
+  const folders = [...crates.values()].map(({ manifest_path }) => relative(ROOT, dirname(manifest_path)));
+  const listed = pages.get("docs/architecture.md").rows.map(([folder]) => folder);
+  assert.deepEqual(
+    listed.filter((folder) => /^(services\/|sandbox-image)/.test(folder)).toSorted(),
+    folders.toSorted(),
+  );
 });
