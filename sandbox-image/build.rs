@@ -13,7 +13,7 @@ use serde_json::Value;
 fn main() {
     npm_build::prepare(".", &["js", "bundle.mjs", "deno-sources/Cargo.lock"]);
     // Lets the kernel map the program's code in huge pages, which the runner asks it to.
-    println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
+    println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000,-z,separate-code");
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let node_dir = out_dir.join("node");
     fs::remove_dir_all(&node_dir).ok();

@@ -133,3 +133,10 @@ export function dispatchAnswer(patienceMs?: number): void {
   pending?.settle(frame);
   while (inFlight.size < MAX_IN_FLIGHT && waitingTurn.length > 0) waitingTurn.shift()?.();
 }
+
+/** Settles the oldest call as the runner would. */
+export function answerInRehearsal(value: unknown, bytes: Uint8Array = NO_BYTES): void {
+  const [id] = inFlight.keys();
+  setAside.push({ kind: Kind.Reply, id, text: stringify(value), bytes });
+  dispatchAnswer();
+}

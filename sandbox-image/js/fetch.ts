@@ -44,7 +44,7 @@ function bodyStream(stream: number, signal?: AbortSignal): ReadableStream<Uint8A
   });
 }
 
-export function toResponse(head: Head, bytes: Uint8Array, signal?: AbortSignal): Response {
+function toResponse(head: Head, bytes: Uint8Array, signal?: AbortSignal): Response {
   const inner = newInnerResponse(head.status, head.statusText);
   inner.headerList = head.headers;
   inner.urlList = head.urls;
@@ -105,7 +105,7 @@ function decodeBody(bytes: Uint8Array, contentType: string): unknown {
 }
 
 /** A standard Response that also has the original's `body` and `headers[name]`. */
-export function withOriginalFields(response: Response, bytes: Uint8Array): Response {
+function withOriginalFields(response: Response, bytes: Uint8Array): Response {
   const { ok, status, statusText, headers } = response;
   for (const [name, value] of headers) {
     if (!(name in headers)) Object.defineProperty(headers, name, { value, enumerable: true });

@@ -1,29 +1,15 @@
 // Builds the world in which a tool runs. This runs once, in the parent process, and every run inherits the outcome.
 import { installCapabilities } from "./capabilities.ts";
-import { forgetLogs, log, toolConsole } from "./console.ts";
+import { log, toolConsole } from "./console.ts";
 import { core, defineGlobal } from "./core.ts";
-import { standardFetch, toResponse, withOriginalFields } from "./fetch.ts";
+import { standardFetch } from "./fetch.ts";
 import { refuseLocales } from "./intl.ts";
 import { type Bundle, installBundle, require, requireBuiltin } from "./modules.ts";
 import { describe, fail } from "./outcome.ts";
 import { start, step } from "./run.ts";
 import { timerGlobals } from "./timers.ts";
+import { warmUp } from "./warm-up.ts";
 import { installWebApis } from "./web.ts";
-
-/** Uses what most tools use, so that it is compiled before the fork. It must draw no random number. */
-async function warmUp(): Promise<void> {
-  const url = new URL("https://example.test/path?query=1");
-  url.searchParams.set("page", "2");
-  const headers = { "content-type": "application/json; charset=utf-8" };
-  const request = new Request(url, { method: "POST", headers, body: "{}" });
-  const head = { status: 200, statusText: "OK", headers: [...request.headers], urls: [request.url], stream: null };
-  const bytes = await request.bytes();
-  const response = withOriginalFields(toResponse(head, bytes), bytes);
-  console.log(response.ok, response.body, await response.json(), await toResponse(head, bytes).text());
-  await standardFetch("data:,");
-  clearTimeout(setTimeout(() => {}, 1));
-  forgetLogs();
-}
 
 function preload(bundle: Bundle): void {
   installBundle(bundle);

@@ -103,6 +103,9 @@ impl Engine {
 
     pub fn collect_garbage(&mut self) {
         self.runtime.v8_isolate().low_memory_notification();
+        // Asking for these finishes the sweeping, which each run would otherwise do for itself.
+        #[cfg(feature = "v8")]
+        self.runtime.v8_isolate().get_heap_code_and_metadata_statistics();
     }
 
     /// Runs one task that V8 has queued for itself, such as compiling WebAssembly. False if there was none.

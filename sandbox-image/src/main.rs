@@ -8,11 +8,11 @@ mod confine;
 mod digest;
 mod engine;
 mod fork_cost;
+mod huge_pages;
 mod init;
 mod memory;
 mod parent;
 mod probe;
-
 mod run;
 mod sqlite;
 

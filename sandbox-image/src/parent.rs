@@ -8,7 +8,7 @@ use rustix::stdio::stdin;
 
 use crate::confine::Confinement;
 use crate::engine::{self, Engine};
-use crate::{Result, fork_cost, memory, run};
+use crate::{Result, fork_cost, huge_pages, memory, run};
 
 pub fn serve(memory_bytes: usize) -> Result<()> {
     // With no I/O driver and no thread yet, a tokio runtime holds no descriptor, and so survives a fork.
@@ -24,8 +24,9 @@ pub fn serve(memory_bytes: usize) -> Result<()> {
     // SAFETY: ignoring a signal installs no code. It has the kernel reap the runs.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     memory::report_crashes_at_the_limit();
+    huge_pages::drop_stock();
     let confinement = Confinement::seal_parent(memory::in_use()? + memory_bytes as u64)?;
-    fork_cost::settle_heap();
+    fork_cost::settle();
     rustix::io::write(stdin(), engine::NAME.as_bytes())?;
 
     // The socket closes when the runner ends, however it ends.
