@@ -13,9 +13,6 @@ mod wiring;
 
 use std::process::ExitCode;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     commands::run().unwrap_or_else(|error| {
         eprintln!("{}", architect_model::text::reveal_hidden_characters(&error.to_string()));

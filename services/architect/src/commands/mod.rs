@@ -123,7 +123,12 @@ pub fn run() -> Result<ExitCode> {
     let _telemetry = telemetry::start(role.map_or("architect".into(), |role| format!("architect-{}", role.display())))?;
     // The other half is for the jails. More threads here would mostly wake each other.
     let threads = crate::settings::cores().div_ceil(2);
-    let executor = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    // Memory that a thread has freed would otherwise stay with it, though it may never work again.
+    // SAFETY: this has no preconditions.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, threads as i32) };
+    let mut executor = tokio::runtime::Builder::new_multi_thread();
+    // Tasks move between threads, and a jail or a browser dies with the thread that started it. So none may end.
+    let executor = executor.worker_threads(threads).thread_keep_alive(Duration::MAX).enable_all().build()?;
     let outcome = executor.block_on(carry_out(&matches));
     // A thread may still be reading standard input.
     executor.shutdown_background();

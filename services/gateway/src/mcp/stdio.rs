@@ -5,16 +5,15 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
 use architect_model::actor::{Actor, Role};
-use architect_model::limits::{MIB, PARAMS_BYTES};
-use futures_util::TryStreamExt;
+use architect_model::limits::{KIB, MIB, PARAMS_BYTES};
+use futures_util::stream::try_unfold;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 use tokio::net::UnixStream;
-use tokio_util::bytes::{Buf, Bytes};
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::bytes::Bytes;
 use tokio_util::io::StreamReader;
 
 use super::Server;
@@ -41,14 +40,21 @@ pub async fn serve_stdio(gateway: Arc<Gateway>) -> io::Result<()> {
                 (Box::new(input), Box::new(output))
             }
         };
-    let lines =
-        FramedRead::new(input, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_MESSAGE_BYTES));
-    let input = StreamReader::new(lines.map_err(io::Error::other).map_ok(|line| answerable(line).chain(&b"\n"[..])));
+    let input = StreamReader::new(Box::pin(try_unfold(BufReader::with_capacity(64 * KIB, input), next_line)));
     let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
     match (Server { is_stdio: true, ..Server::for_http(gateway) }).serve(transport).await {
         Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
+    }
+}
+
+async fn next_line<Input: AsyncBufRead + Unpin>(mut input: Input) -> io::Result<Option<(Bytes, Input)>> {
+    let mut line = Vec::new();
+    match (&mut input).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await? {
+        0 => Ok(None),
+        MAX_MESSAGE_BYTES => Err(io::Error::other("a message is over the size limit")),
+        _ => Ok(Some((answerable(line.into()), input))),
     }
 }
 
@@ -67,11 +73,10 @@ fn answerable(line: Bytes) -> Bytes {
         id: Value,
     }
     let text = str::from_utf8(&line).unwrap_or_default();
-    let is_suspect = text.contains("\\ud")
-        || text.contains("\\uD")
-        || text.bytes().filter(|byte| b"[{".contains(byte)).count() >= 128;
+    let is_suspect =
+        text.contains("\\ud") || text.contains("\\uD") || memchr::memchr2_iter(b'[', b'{', &line).nth(127).is_some();
     let Some(error) = is_suspect.then(|| serde_json::from_str::<Value>(text).err()).flatten() else { return line };
     let Ok(Envelope { id }) = serde_json::from_str(text) else { return line };
     let reason = format!("The request cannot be read: {error}. Send well-formed Unicode, nested less than 100 deep.");
-    json!({ "jsonrpc": "2.0", "id": id, "method": UNREADABLE, "params": { "reason": reason } }).to_string().into()
+    format!("{}\n", json!({ "jsonrpc": "2.0", "id": id, "method": UNREADABLE, "params": { "reason": reason } })).into()
 }

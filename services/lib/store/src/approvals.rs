@@ -97,6 +97,6 @@ impl Queries {
     }
 
     pub async fn delete_approval_request(&mut self, tool_name: &str) -> Result<()> {
-        self.execute("DELETE FROM approval_requests WHERE tool_name = $1", args![tool_name]).await.map(drop)
+        self.execute_by_key("DELETE FROM approval_requests WHERE tool_name = $1", args![tool_name]).await.map(drop)
     }
 }

@@ -21,7 +21,7 @@ impl Queries {
         let sql =
             "INSERT INTO audit_log (at, actor, action, tool_name, details) VALUES ($1, $2, $3, $4, $5) RETURNING id";
         let inserted = self
-            .one(sql, args![entry.at, &entry.actor, &entry.action, &entry.tool_name, &json(&entry.details)])
+            .one_by_key(sql, args![entry.at, &entry.actor, &entry.action, &entry.tool_name, &json(&entry.details)])
             .await?;
         let newest_to_drop = inserted.get::<i64>("id")? - i64::from(max_rows);
         if newest_to_drop > 0 {
@@ -32,7 +32,7 @@ impl Queries {
 
     /// Moves with every change that anyone makes.
     pub async fn last_audit_id(&mut self) -> Result<i64> {
-        self.one("SELECT COALESCE(MAX(id), 0) AS last FROM audit_log", &[]).await?.get("last")
+        self.one_by_key("SELECT COALESCE(MAX(id), 0) AS last FROM audit_log", &[]).await?.get("last")
     }
 
     /// Newest first.

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use architect_model::time::Timestamp;
 use futures_util::TryStreamExt;
+use rusqlite::types::Value;
 use sqlx::AssertSqlSafe;
 
-use crate::sql::{Arg, Cell};
+use crate::sql::Arg;
 use crate::{Location, Queries, Result, Revision, Store};
 
 pub struct Backup {
@@ -49,7 +50,7 @@ impl Backup {
         queries.replace_tables(&self.tables, snapshot).await?;
         queries.execute("INSERT INTO _backup VALUES ($1, $2)", args![Timestamp::now(), master_key]).await?;
         queries.commit().await?;
-        self.store.close().await;
+        self.store.close();
         Ok(())
     }
 
@@ -99,11 +100,11 @@ impl Queries {
                 let (mut columns, mut args) = (Vec::new(), Vec::new());
                 for (column, cell) in cells.iter().filter(|(column, _)| !(is_serial && *column == "id")) {
                     args.push(match cell {
-                        Cell::Null => continue,
-                        Cell::Integer(number) => Arg::from(*number),
-                        Cell::Real(number) => Arg::from(*number as i64),
-                        Cell::Text(text) => text.into(),
-                        Cell::Bytes(bytes) => bytes.as_slice().into(),
+                        Value::Null => continue,
+                        Value::Integer(number) => Arg::from(*number),
+                        Value::Real(number) => Arg::from(*number as i64),
+                        Value::Text(text) => text.into(),
+                        Value::Blob(bytes) => bytes.as_slice().into(),
                     });
                     columns.push(format!("\"{}\"", column.replace('"', "\"\"")));
                 }

@@ -65,7 +65,7 @@ impl Queries {
     }
 
     pub async fn find_token(&mut self, hash: &str) -> Result<Option<TokenRow>> {
-        self.optional("SELECT * FROM tokens WHERE hash = $1", args![hash], read_token).await
+        self.by_key("SELECT * FROM tokens WHERE hash = $1", args![hash], read_token).await
     }
 
     pub async fn list_tokens(&mut self) -> Result<Vec<TokenRow>> {
@@ -110,7 +110,7 @@ impl Queries {
                 token_name: row.get("token_name")?,
             })
         };
-        self.optional(sql, args![hash, kind.name(), Timestamp::now()], read).await
+        self.by_key(sql, args![hash, kind.name(), Timestamp::now()], read).await
     }
 
     pub async fn delete_sign_in(&mut self, hash: &str) -> Result<bool> {

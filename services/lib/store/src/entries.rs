@@ -141,12 +141,12 @@ fn read_listed<T: Stored>(row: Row) -> Result<Option<Timed<T>>> {
 impl Queries {
     pub async fn find_entry<T: Stored>(&mut self, key: Key<'_>) -> Result<Option<T>> {
         let sql = "SELECT body FROM entries WHERE kind = $1 AND group_name = $2 AND name = $3 AND (expires_at IS NULL OR expires_at > $4)";
-        self.optional(sql, args![T::KIND, key.group, key.name, Timestamp::now()], |row| row.json("body")).await
+        self.by_key(sql, args![T::KIND, key.group, key.name, Timestamp::now()], |row| row.json("body")).await
     }
 
     pub async fn find_timed<T: Stored>(&mut self, name: &str) -> Result<Option<Timed<T>>> {
         let sql = "SELECT body, due_at FROM entries WHERE kind = $1 AND group_name = '' AND name = $2";
-        Ok(self.optional(sql, args![T::KIND, name], read_listed).await?.flatten())
+        Ok(self.by_key(sql, args![T::KIND, name], read_listed).await?.flatten())
     }
 
     /// In order of group and name.

@@ -16,6 +16,7 @@ mod open;
 pub mod original;
 pub mod runs;
 pub mod secrets;
+mod sqlite;
 pub mod state;
 pub mod stats;
 pub mod tools;
@@ -26,7 +27,7 @@ pub use sql::Queries;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("The database failed: {0}")]
-    Database(#[from] sqlx::Error),
+    Database(Box<dyn std::error::Error + Send + Sync>),
     #[error("The database was written by a newer release of Architect. Upgrade Architect; nothing was changed.")]
     NewerRelease,
     #[error("The database could not be migrated: {0}")]
@@ -35,6 +36,18 @@ pub enum Error {
     File { path: std::path::PathBuf, source: std::io::Error },
     #[error("A stored row is damaged: {0}")]
     Damaged(String),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error.into())
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error.into())
+    }
 }
 
 impl From<Error> for architect_model::error::Error {
@@ -71,12 +84,14 @@ impl Revision {
 
 impl Queries {
     pub async fn revision(&mut self, revision: Revision) -> Result<i64> {
-        self.one("SELECT value FROM revisions WHERE name = $1", args![revision.name()]).await?.get("value")
+        self.one_by_key("SELECT value FROM revisions WHERE name = $1", args![revision.name()]).await?.get("value")
     }
 
     /// Also a lock: on PostgreSQL, transactions that start with this run one after another, as they do on SQLite.
     pub async fn advance(&mut self, revision: Revision) -> Result<()> {
-        self.execute("UPDATE revisions SET value = value + 1 WHERE name = $1", args![revision.name()]).await.map(drop)
+        self.execute_by_key("UPDATE revisions SET value = value + 1 WHERE name = $1", args![revision.name()])
+            .await
+            .map(drop)
     }
 
     pub async fn setting(&mut self, name: &str) -> Result<Option<String>> {

@@ -3,20 +3,22 @@
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::pool::PoolOptions;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, SqlSafeStr, SqlitePool};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, SqlSafeStr, SqliteConnection};
 
 use crate::sql::{Queries, Target};
+use crate::sqlite::{Pace, Pool};
 use crate::{Error, Result};
 
 /// A released migration never changes: sqlx keeps its checksum.
 const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../migrations/0001_initial.sql"))];
 
-const PATIENCE: Duration = Duration::from_secs(15);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 /// sqlx pauses for up to a fifth of this between tries to connect, which delays service after a restart.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -41,11 +43,7 @@ pub struct Store(Pools);
 
 #[derive(Clone)]
 enum Pools {
-    /// SQLite has one writer at a time. Queueing for one connection is quicker than retrying on its lock.
-    Sqlite {
-        readers: SqlitePool,
-        writer: SqlitePool,
-    },
+    Sqlite { readers: Arc<Pool>, writer: Arc<Pool> },
     Postgres(PgPool),
 }
 
@@ -69,7 +67,7 @@ impl Store {
     /// Starts a transaction. It is on disk when `commit` returns.
     pub async fn begin(&self) -> Result<Queries> {
         Ok(Queries(match &self.0 {
-            Pools::Sqlite { writer, .. } => Target::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?),
+            Pools::Sqlite { writer, .. } => begin_on(writer, "BEGIN IMMEDIATE").await?,
             Pools::Postgres(pool) => Target::PostgresTransaction(pool.begin().await?),
         }))
     }
@@ -77,7 +75,7 @@ impl Store {
     /// For queries that must all see the database as it was at one moment.
     pub async fn snapshot(&self) -> Result<Queries> {
         Ok(Queries(match &self.0 {
-            Pools::Sqlite { readers, .. } => Target::SqliteTransaction(readers.begin().await?),
+            Pools::Sqlite { readers, .. } => begin_on(readers, "BEGIN").await?,
             Pools::Postgres(pool) => {
                 Target::PostgresTransaction(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
             }
@@ -103,10 +101,10 @@ impl Store {
     }
 
     /// Leaves all of a SQLite database in its one file.
-    pub(crate) async fn close(self) {
+    pub(crate) fn close(self) {
         if let Pools::Sqlite { readers, writer } = self.0 {
-            readers.close().await;
-            writer.close().await;
+            readers.close_idle();
+            writer.close_idle();
         }
     }
 
@@ -118,8 +116,10 @@ impl Store {
     }
 }
 
-fn pool_of<Database: sqlx::Database>(connections: u32) -> PoolOptions<Database> {
-    PoolOptions::new().max_connections(connections).acquire_timeout(PATIENCE).test_before_acquire(false)
+async fn begin_on(pool: &Arc<Pool>, statement: &str) -> Result<Target> {
+    let lease = pool.lease().await?;
+    lease.execute(statement, &[], Pace::Any)?;
+    Ok(Target::SqliteTransaction(lease))
 }
 
 async fn open_sqlite(path: &Path) -> Result<Pools> {
@@ -130,11 +130,13 @@ async fn open_sqlite(path: &Path) -> Result<Pools> {
     if !path.exists() {
         create_private(path)?;
     }
+    let writer = Pool::of_one_writer(path);
+    writer.lease().await?.execute("PRAGMA journal_mode = WAL", &[], Pace::Any)?;
     let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE);
-    let durable = options.clone().journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
-    let writer = pool_of(1).connect_with(durable).await?;
-    migrator("INTEGER PRIMARY KEY").run(&writer).await.map_err(migration_error)?;
-    Ok(Pools::Sqlite { readers: pool_of(4).connect_lazy_with(options.read_only(true)), writer })
+    let mut connection = SqliteConnection::connect_with(&options).await?;
+    migrator("INTEGER PRIMARY KEY").run(&mut connection).await.map_err(migration_error)?;
+    connection.close().await?;
+    Ok(Pools::Sqlite { readers: Pool::of_readers(path), writer })
 }
 
 fn create_private(path: &Path) -> Result<std::fs::File> {
@@ -152,7 +154,8 @@ async fn open_postgres(url: &str) -> Result<Pools> {
     migrator("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY").run(&mut connection).await.map_err(migration_error)?;
     connection.close().await?;
     // Only a connection that has been idle is checked, since the server may have restarted meanwhile.
-    let pool = pool_of(10).acquire_timeout(POSTGRES_PATIENCE).before_acquire(|connection: &mut PgConnection, usage| {
+    let pool = PoolOptions::new().max_connections(10).acquire_timeout(POSTGRES_PATIENCE).test_before_acquire(false);
+    let pool = pool.before_acquire(|connection: &mut PgConnection, usage| {
         Box::pin(async move { Ok(usage.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) })
     });
     Ok(Pools::Postgres(pool.connect_lazy(url)?))

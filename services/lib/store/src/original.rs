@@ -1,17 +1,19 @@
 //! Reads the original's database, without touching its files.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use rusqlite::types::Value as Cell;
 use serde_json::Value;
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, SqlitePool};
+use sqlx::AssertSqlSafe;
 use tempfile::TempDir;
 
-use crate::sql::{Cell, Row, Target};
+use crate::sql::{Row, Target};
+use crate::sqlite::Pool;
 use crate::{Error, Queries, Result};
 
 pub struct OriginalDatabase {
-    pool: SqlitePool,
+    pool: Arc<Pool>,
     _copy: TempDir,
 }
 
@@ -31,7 +33,7 @@ impl OriginalDatabase {
             )
             .map_err(failed)?;
         }
-        Ok(Self { pool: SqlitePool::connect_with(SqliteConnectOptions::new().filename(copy)).await?, _copy: folder })
+        Ok(Self { pool: Pool::of_one_writer(&copy), _copy: folder })
     }
 
     pub async fn has_table(&self, table: &str) -> Result<bool> {
@@ -45,7 +47,7 @@ impl OriginalDatabase {
             Cell::Integer(number) => number.into(),
             Cell::Real(number) => number.into(),
             Cell::Text(text) => text.into(),
-            Cell::Bytes(bytes) => String::from_utf8_lossy(&bytes).into(),
+            Cell::Blob(bytes) => String::from_utf8_lossy(&bytes).into(),
         };
         let read = |row: Row| Ok(row.cells()?.into_iter().map(|(column, cell)| (column, value(cell))).collect());
         match self.has_table(table).await? {

@@ -1,16 +1,19 @@
 //! Runs one query text on either database. Values are only text, integers and bytes, which both treat alike.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use architect_model::time::Timestamp;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use rusqlite::types::{FromSql, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::postgres::PgRow;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Column, Decode, PgPool, Postgres, Row as _, SqlSafeStr, Sqlite, SqlitePool, Transaction, Type};
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::query::Query;
+use sqlx::{Column, Decode, PgPool, Postgres, Row as _, SqlSafeStr, SqlStr, Transaction, Type};
 
+use crate::sqlite::{self, Pace};
 use crate::{Error, Result};
 
 macro_rules! args {
@@ -56,37 +59,35 @@ pub(crate) fn json(value: &impl Serialize) -> String {
 pub struct Queries(pub(crate) Target);
 
 pub(crate) enum Target {
-    Sqlite(SqlitePool),
-    SqliteTransaction(Transaction<'static, Sqlite>),
+    Sqlite(Arc<sqlite::Pool>),
+    SqliteTransaction(sqlite::Lease),
     Postgres(PgPool),
     PostgresTransaction(Transaction<'static, Postgres>),
 }
 
-/// Binds the arguments, calls `$method` on whichever database this is, and converts what it gives.
-macro_rules! run {
-    ($self:ident, $sql:ident, $args:ident, $method:ident, $from_sqlite:expr, $from_postgres:expr) => {
-        match &mut $self.0 {
-            Target::Sqlite(pool) => run!(@bind $sql, $args).$method(&*pool).await.map($from_sqlite),
-            Target::SqliteTransaction(open) => run!(@bind $sql, $args).$method(&mut **open).await.map($from_sqlite),
-            Target::Postgres(pool) => run!(@bind $sql, $args).$method(&*pool).await.map($from_postgres),
-            Target::PostgresTransaction(open) => run!(@bind $sql, $args).$method(&mut **open).await.map($from_postgres),
-        }
-    };
-    (@bind $sql:ident, $args:ident) => {
-        $args.iter().fold(sqlx::query($sql), |query, arg| match *arg {
-            // PostgreSQL refuses NUL in text. What must come back exactly is stored as JSON, which escapes it.
-            Arg::Text(Some(text)) if text.contains('\0') => query.bind(text.replace('\0', "\u{fffd}")),
-            Arg::Text(text) => query.bind(text),
-            Arg::Integer(number) => query.bind(number),
-            Arg::Bytes(bytes) => query.bind(bytes),
-        })
-    };
+/// PostgreSQL refuses NUL in text. What must come back exactly is stored as JSON, which escapes it.
+pub(crate) fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+fn for_postgres(sql: SqlStr, args: &[Arg<'_>]) -> Query<'static, Postgres, PgArguments> {
+    args.iter().fold(sqlx::query(sql), |query, arg| match *arg {
+        Arg::Text(Some(text)) if text.contains('\0') => query.bind(without_nul(text)),
+        Arg::Text(text) => query.bind(text),
+        Arg::Integer(number) => query.bind(number),
+        Arg::Bytes(bytes) => query.bind(bytes),
+    })
+}
+
+/// Otherwise the statements that follow a failed one would each be committed alone.
+fn unless_rolled_back(open: &sqlite::Lease) -> Result<&sqlite::Lease> {
+    open.is_in_transaction().then_some(open).ok_or_else(|| Error::Database("the transaction was rolled back".into()))
 }
 
 impl Queries {
     pub async fn commit(self) -> Result<()> {
         match self.0 {
-            Target::SqliteTransaction(open) => Ok(open.commit().await?),
+            Target::SqliteTransaction(open) => Ok(open.execute("COMMIT", &[], Pace::Any).map(drop)?),
             Target::PostgresTransaction(open) => Ok(open.commit().await?),
             Target::Sqlite(_) | Target::Postgres(_) => Ok(()),
         }
@@ -94,7 +95,21 @@ impl Queries {
 
     /// The number of rows changed.
     pub(crate) async fn execute(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<u64> {
-        Ok(run!(self, sql, args, execute, |done| done.rows_affected(), |done| done.rows_affected())?)
+        self.change(sql.into_sql_str(), args, Pace::Any).await
+    }
+
+    /// The same, for a statement that goes straight to its row.
+    pub(crate) async fn execute_by_key(&mut self, sql: &'static str, args: &[Arg<'_>]) -> Result<u64> {
+        self.change(sql.into_sql_str(), args, Pace::Quick).await
+    }
+
+    async fn change(&mut self, sql: SqlStr, args: &[Arg<'_>], pace: Pace) -> Result<u64> {
+        Ok(match &mut self.0 {
+            Target::Sqlite(pool) => pool.lease().await?.execute(sql.as_str(), args, pace)?,
+            Target::SqliteTransaction(open) => unless_rolled_back(open)?.execute(sql.as_str(), args, pace)?,
+            Target::Postgres(pool) => for_postgres(sql, args).execute(&*pool).await?.rows_affected(),
+            Target::PostgresTransaction(open) => for_postgres(sql, args).execute(&mut **open).await?.rows_affected(),
+        })
     }
 
     pub(crate) async fn all<T>(
@@ -103,7 +118,7 @@ impl Queries {
         args: &[Arg<'_>],
         read: impl Fn(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.rows(sql.into_sql_str(), args).await?.into_iter().map(read).collect()
+        self.rows(sql.into_sql_str(), args, Pace::Any).await?.into_iter().map(read).collect()
     }
 
     pub(crate) async fn optional<T>(
@@ -115,67 +130,75 @@ impl Queries {
         Ok(self.all(sql, args, read).await?.pop())
     }
 
+    /// The same, for a statement that goes straight to its row.
+    pub(crate) async fn by_key<T>(
+        &mut self,
+        sql: &'static str,
+        args: &[Arg<'_>],
+        read: impl Fn(Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.rows(sql.into_sql_str(), args, Pace::Quick).await?.pop().map(read).transpose()
+    }
+
+    pub(crate) async fn one_by_key(&mut self, sql: &'static str, args: &[Arg<'_>]) -> Result<Row> {
+        self.by_key(sql, args, Ok).await?.ok_or(sqlx::Error::RowNotFound.into())
+    }
+
     pub(crate) async fn one(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> Result<Row> {
         self.optional(sql, args, Ok).await?.ok_or(sqlx::Error::RowNotFound.into())
     }
 
-    /// For more rows than should be in memory at once.
-    pub(crate) fn stream(&mut self, sql: String) -> BoxStream<'_, sqlx::Result<Row>> {
-        let sql = sqlx::AssertSqlSafe(sql);
+    /// For more rows than should be in memory at once, in a transaction.
+    pub(crate) fn stream(&mut self, sql: String) -> BoxStream<'_, Result<Row>> {
         match &mut self.0 {
-            Target::Sqlite(pool) => sqlx::query(sql).fetch(&*pool).map_ok(Row::Sqlite).boxed(),
-            Target::SqliteTransaction(open) => sqlx::query(sql).fetch(&mut **open).map_ok(Row::Sqlite).boxed(),
-            Target::Postgres(pool) => sqlx::query(sql).fetch(&*pool).map_ok(Row::Postgres).boxed(),
-            Target::PostgresTransaction(open) => sqlx::query(sql).fetch(&mut **open).map_ok(Row::Postgres).boxed(),
+            Target::SqliteTransaction(open) => open.stream(sql).map_ok(Row::Sqlite).err_into().boxed(),
+            Target::PostgresTransaction(open) => {
+                sqlx::query(sqlx::AssertSqlSafe(sql)).fetch(&mut **open).map_ok(Row::Postgres).err_into().boxed()
+            }
+            Target::Sqlite(_) | Target::Postgres(_) => unreachable!("only snapshots are copied"),
         }
     }
 
-    async fn rows(&mut self, sql: sqlx::SqlStr, args: &[Arg<'_>]) -> sqlx::Result<Vec<Row>> {
-        run!(self, sql, args, fetch_all, |rows| rows.into_iter().map(Row::Sqlite).collect(), |rows| rows
-            .into_iter()
-            .map(Row::Postgres)
-            .collect())
+    async fn rows(&mut self, sql: SqlStr, args: &[Arg<'_>], pace: Pace) -> Result<Vec<Row>> {
+        let of_sqlite = |rows: Vec<_>| rows.into_iter().map(Row::Sqlite).collect();
+        let of_postgres = |rows: Vec<_>| rows.into_iter().map(Row::Postgres).collect();
+        Ok(match &mut self.0 {
+            Target::Sqlite(pool) => of_sqlite(pool.lease().await?.rows(sql.as_str(), args, pace)?),
+            Target::SqliteTransaction(open) => of_sqlite(unless_rolled_back(open)?.rows(sql.as_str(), args, pace)?),
+            Target::Postgres(pool) => of_postgres(for_postgres(sql, args).fetch_all(&*pool).await?),
+            Target::PostgresTransaction(open) => of_postgres(for_postgres(sql, args).fetch_all(&mut **open).await?),
+        })
     }
 }
 
 pub(crate) enum Row {
-    Sqlite(SqliteRow),
+    Sqlite(sqlite::Row),
     Postgres(PgRow),
 }
 
-/// A value of a column whose type is not known beforehand.
-pub(crate) enum Cell {
-    Null,
-    Integer(i64),
-    Real(f64),
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
 impl Row {
-    pub fn cells(&self) -> Result<Vec<(&str, Cell)>> {
-        let columns: Vec<_> = match self {
-            Self::Sqlite(row) => row.columns().iter().map(Column::name).collect(),
-            Self::Postgres(row) => row.columns().iter().map(Column::name).collect(),
-        };
+    /// For columns whose types are not known beforehand.
+    pub fn cells(&self) -> Result<Vec<(&str, Value)>> {
         let cell = |column| {
-            let text = self.get::<Option<String>>(column).map(|text| text.map_or(Cell::Null, Cell::Text));
-            text.or_else(|_| self.get(column).map(Cell::Integer))
-                .or_else(|_| self.get(column).map(Cell::Bytes))
-                .or_else(|_| self.get(column).map(Cell::Real))
+            let text = self.get::<Option<String>>(column).map(Value::from);
+            text.or_else(|_| self.get(column).map(Value::Integer)).or_else(|_| self.get(column).map(Value::Blob))
         };
-        columns.into_iter().map(|column| Ok((column, cell(column)?))).collect()
+        match self {
+            Self::Sqlite(row) => Ok(row.columns.iter().map(String::as_str).zip(row.values.iter().cloned()).collect()),
+            Self::Postgres(row) => row.columns().iter().map(Column::name).map(|name| Ok((name, cell(name)?))).collect(),
+        }
     }
 
-    pub fn get<T>(&self, column: &str) -> Result<T>
-    where
-        T: for<'r> Decode<'r, Sqlite> + Type<Sqlite> + for<'r> Decode<'r, Postgres> + Type<Postgres>,
-    {
-        let value = match self {
-            Self::Sqlite(row) => row.try_get(column),
-            Self::Postgres(row) => row.try_get(column),
-        };
-        value.map_err(|error| Error::Damaged(error.to_string()))
+    pub fn get<T: FromSql + for<'r> Decode<'r, Postgres> + Type<Postgres>>(&self, column: &str) -> Result<T> {
+        let damaged = |error: &dyn std::fmt::Display| Error::Damaged(format!("{column}: {error}"));
+        match self {
+            Self::Sqlite(row) => {
+                let place =
+                    row.columns.iter().position(|name| name == column).ok_or_else(|| damaged(&"it is missing"))?;
+                T::column_result((&row.values[place]).into()).map_err(|error| damaged(&error))
+            }
+            Self::Postgres(row) => row.try_get(column).map_err(|error| damaged(&error)),
+        }
     }
 
     pub fn number(&self, column: &str) -> Result<u32> {

@@ -13,7 +13,7 @@ impl Queries {
     /// The value as JSON text.
     pub async fn get_state(&mut self, owner: StateOwner<'_>, key: &str) -> Result<Option<String>> {
         let sql = "SELECT value FROM tool_state WHERE tool_name = $1 AND key = $2 AND approved = $3";
-        self.optional(sql, args![owner.tool_name, key, owner.approved], |row| row.get("value")).await
+        self.by_key(sql, args![owner.tool_name, key, owner.approved], |row| row.get("value")).await
     }
 
     pub async fn list_state_keys(&mut self, owner: StateOwner<'_>) -> Result<Vec<String>> {

@@ -83,7 +83,7 @@ fn read_version(row: Row) -> Result<ToolVersion> {
 
 impl Queries {
     pub async fn find_tool(&mut self, name: &str) -> Result<Option<ToolRow>> {
-        self.optional(select_tools!("WHERE t.name = $1"), args![name], read_tool).await
+        self.by_key(select_tools!("WHERE t.name = $1"), args![name], read_tool).await
     }
 
     /// In order of name. A row that cannot be read is left out, so that it hides no other.
@@ -148,7 +148,7 @@ impl Queries {
     /// Numbers go on from those of a deleted tool of the same name.
     pub async fn next_version_number(&mut self, name: &str) -> Result<u32> {
         let sql = "SELECT COALESCE(MAX(version), 0) + 1 AS next FROM tool_versions WHERE tool_name = $1";
-        self.one(sql, args![name]).await?.number("next")
+        self.one_by_key(sql, args![name]).await?.number("next")
     }
 
     /// Makes `version` its tool's latest, creating the tool if need be.
@@ -156,7 +156,7 @@ impl Queries {
         let ToolVersion { number, definition, pins, digest, created_at, created_by } = version;
         let sql = "INSERT INTO tool_versions (tool_name, version, digest, definition, pins, created_at, created_by)
                    VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        self.execute(
+        self.execute_by_key(
             sql,
             args![&definition.name, *number, digest, &json(definition), &json(pins), *created_at, created_by],
         )
@@ -164,7 +164,7 @@ impl Queries {
         let sql = "INSERT INTO tools (name, latest_version, created_at, updated_at, reset_at_revision)
                    VALUES ($1, $2, $3, $3, (SELECT value FROM revisions WHERE name = 'tools'))
                    ON CONFLICT (name) DO UPDATE SET latest_version = $2, updated_at = $3, revoked = 0";
-        self.execute(sql, args![&definition.name, *number, *created_at]).await.map(drop)
+        self.execute_by_key(sql, args![&definition.name, *number, *created_at]).await.map(drop)
     }
 
     /// Moves the live pointer, unless a newer version got there first the approval has gone, or the tool has been
@@ -175,7 +175,7 @@ impl Queries {
                      AND ($3 = 0 OR EXISTS (SELECT 1 FROM approvals WHERE tool_name = $1 AND digest = $4))";
         let args =
             args![&version.definition.name, version.number, version.needs_approval(), &version.digest, tested_from];
-        Ok(self.execute(sql, args).await? == 1)
+        Ok(self.execute_by_key(sql, args).await? == 1)
     }
 
     /// Stops the tool, and withdraws the approval of every version.
@@ -211,7 +211,7 @@ impl Queries {
     pub async fn save_test_report(&mut self, name: &str, digest: &str, report: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO test_reports (tool_name, digest, report) VALUES ($1, $2, $3)
                    ON CONFLICT (tool_name, digest) DO UPDATE SET report = $3";
-        self.execute(sql, args![name, digest, &json(report)]).await.map(drop)
+        self.execute_by_key(sql, args![name, digest, &json(report)]).await.map(drop)
     }
 
     pub async fn find_test_report<Report: DeserializeOwned>(
