@@ -122,7 +122,7 @@ export class Newcomer {
 
   /** With no nsjail, the server starts, and tells both the person and the agent. */
   async missNsjail(t, architect) {
-    const advice = /nsjail was not found\. Install it on PATH.* set ARCHITECT_NSJAIL/;
+    const advice = /nsjail was not found\. Build it from https:.* pip install .* set ARCHITECT_NSJAIL to ~/;
     const { code, stdout } = await this.run([...architect, "doctor"]);
     assert.equal(code, 1);
     assert.match(stdout, advice);
