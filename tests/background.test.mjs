@@ -124,6 +124,7 @@ describe("runs in the background", { concurrency: true }, () => {
     const [finishing, endless] = [await blockedTool(app), await blockedTool(app)];
     const [kept, dropped] = await Promise.all([finishing, endless].map(({ name }) => ask("tools/call", { name })));
     assert.equal((await ask("tasks/get", { taskId: kept.taskId })).status, "working");
+    await ask("tasks/update", { taskId: kept.taskId, inputResponses: {} });
 
     finishing.release();
     await ask("tasks/cancel", { taskId: dropped.taskId });

@@ -43,12 +43,3 @@ server:
   - tasks-required-task-error
   # This wants the bare text of a greeting. A tool's reply is JSON, so a string is in quotes.
   - tasks-request-headers:tasks-headers-tolerate-mcp-method-on-tools-call
-
-  # Saved resources and prompts are plain text, with no templates or completion.
-  - completion-complete
-  - resources-read-binary
-  - resources-templates-read
-  - prompts-get-embedded-resource
-  - prompts-get-with-image
-  # The error names the URI in its message only.
-  - sep-2164-resource-not-found:sep-2164-data-uri

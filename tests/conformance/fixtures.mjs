@@ -43,6 +43,7 @@ export async function addRequiredFixtures(app) {
   let edits = 0;
   const editTool = () =>
     app.agent.act("tool", "update_tool", { name: "test_simple_text", description: `Edit ${++edits}` });
+  const editPrompt = () => save("create_prompt", { name: "edited", template: `Edit ${++edits}` });
 
   await addTools(app, {
     test_simple_text: { code: `return "A few words."` },
@@ -54,17 +55,29 @@ export async function addRequiredFixtures(app) {
     test_tool_with_progress: { code: working(1) },
     test_logging_tool: { code: `console.log("A line")` },
     test_trigger_tool_change: await triggerOf(app, editTool),
+    test_trigger_prompt_change: await triggerOf(app, editPrompt),
   });
 
   await save("create_resource", { uri: "test://static-text", name: "Text", content: "A few words." });
+  await save("create_resource", { uri: "test://example-resource", name: "Example", content: "A few more." });
+  await save("create_resource", { uri: "test://template/{id}/data", name: "Template", content: "Item {{id}}" });
+  const image = { uri: "test://static-binary", name: "Pixel", content: PIXEL, base64: true, mime_type: "image/png" };
+  await save("create_resource", image);
 
   const required = (...names) => names.map((name) => ({ name, required: true }));
   await save("create_prompt", { name: "test_simple_prompt", template: "A few words." });
   await save("create_prompt", {
     name: "test_prompt_with_arguments",
     template: "First {{arg1}}, then {{arg2}}.",
-    arguments: required("arg1", "arg2"),
+    arguments: [{ name: "arg1", required: true, suggestions: ["test one", "test two"] }, ...required("arg2")],
   });
+  await save("create_prompt", {
+    name: "test_prompt_with_embedded_resource",
+    template: "Sum that up.",
+    arguments: required("resourceUri"),
+    resources: ["{{resourceUri}}"],
+  });
+  await save("create_prompt", { name: "test_prompt_with_image", template: "Describe that.", resources: [image.uri] });
 }
 
 /** For a server that hands a call off after one second. Slow tools take longer than asked, to outlast that. */

@@ -9,8 +9,10 @@ use architect_store::audit::AuditRow;
 use architect_store::entries::Sealed;
 use architect_store::{Queries, Revision};
 use serde_json::Value;
+use tokio::sync::watch;
 
 use crate::dispatch::Context;
+use crate::housekeeping::note_revision;
 use crate::vault::{Contents, key_in_use};
 
 /// While one is open, query only through it: other queries could wait for the connection that it holds.
@@ -18,7 +20,8 @@ pub struct Change<'a> {
     queries: Queries,
     context: &'a Context,
     secrets: Arc<Contents>,
-    changes_tools: bool,
+    /// What clients hear of once it is committed.
+    news: Option<(Revision, &'a watch::Sender<i64>)>,
 }
 
 impl Deref for Change<'_> {
@@ -38,13 +41,21 @@ impl DerefMut for Change<'_> {
 impl Context {
     pub async fn begin(&self) -> Result<Change<'_>> {
         let secrets = self.vault.current().await?;
-        Ok(Change { queries: self.store.begin().await?, context: self, secrets, changes_tools: false })
+        Ok(Change { queries: self.store.begin().await?, context: self, secrets, news: None })
     }
 
     /// Such changes happen one at a time, across all replicas.
     pub async fn begin_on_tools(&self) -> Result<Change<'_>> {
-        let mut change = Change { changes_tools: true, ..self.begin().await? };
-        change.advance(Revision::Tools).await?;
+        self.begin_on(Revision::Tools, &self.tools_revision).await
+    }
+
+    pub(crate) async fn begin_on<'a>(
+        &'a self,
+        subject: Revision,
+        last_seen: &'a watch::Sender<i64>,
+    ) -> Result<Change<'a>> {
+        let mut change = Change { news: Some((subject, last_seen)), ..self.begin().await? };
+        change.advance(subject).await?;
         Ok(change)
     }
 }
@@ -85,9 +96,12 @@ impl Change<'_> {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        let revision = if self.changes_tools { Some(self.queries.revision(Revision::Tools).await?) } else { None };
+        let news = match self.news {
+            Some((subject, last_seen)) => Some((last_seen, self.queries.revision(subject).await?)),
+            None => None,
+        };
         self.queries.commit().await?;
-        revision.into_iter().for_each(|revision| self.context.note_tools_revision(revision));
+        news.into_iter().for_each(|(last_seen, revision)| note_revision(last_seen, revision));
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use architect_api::Result;
 use architect_model::time::Timestamp;
 use architect_store::Revision;
+use tokio::sync::watch;
 
 use crate::Gateway;
 
@@ -32,14 +33,15 @@ pub async fn run(gateway: Arc<Gateway>) {
     }
 }
 
-impl Gateway {
-    pub(crate) fn note_tools_revision(&self, revision: i64) {
-        self.tools_revision.send_if_modified(|seen| std::mem::replace(seen, revision.max(*seen)) < revision);
-    }
+pub fn note_revision(last_seen: &watch::Sender<i64>, revision: i64) {
+    last_seen.send_if_modified(|seen| std::mem::replace(seen, revision.max(*seen)) < revision);
+}
 
+impl Gateway {
     async fn tick(&self, sweep: bool) -> Result<()> {
         let silent_since = Timestamp::now().minus(ABANDONED_AFTER);
-        self.note_tools_revision(self.store.read().revision(Revision::Tools).await?);
+        note_revision(&self.tools_revision, self.store.read().revision(Revision::Tools).await?);
+        note_revision(&self.saved_revision, self.store.read().revision(Revision::Saved).await?);
         self.library.note_restores(self.store.read().revision(Revision::Restores).await?);
         if !self.live_runs.is_empty() {
             for id in self.store.read().list_runs_to_cancel().await? {

@@ -91,6 +91,8 @@ pub struct Gateway {
     last_paged: parking_lot::Mutex<Option<Arc<actions::PagedPart>>>,
     /// The revision of the tools, as last seen.
     tools_revision: watch::Sender<i64>,
+    /// The same, of resources and prompts.
+    saved_revision: watch::Sender<i64>,
     /// Actions and queued runs, which a gateway finishes before it stops.
     work: TaskTracker,
     stopping: CancellationToken,
@@ -121,6 +123,7 @@ impl Service {
             oidc: options.oidc.clone().map(oidc::Provider::new).transpose()?,
             failed_sign_ins: Default::default(),
             tools_revision: watch::Sender::new(store.read().revision(Revision::Tools).await?),
+            saved_revision: watch::Sender::new(store.read().revision(Revision::Saved).await?),
             stopping: CancellationToken::new(),
             active_stdio_persona: Default::default(),
             replica,

@@ -3,10 +3,13 @@
 use architect_api::actions::Done;
 use architect_api::{Error, Result};
 use architect_model::limits::{KIB, SAVED_BYTES, check_size};
+use architect_model::saved::{Prompt, Resource};
 use architect_model::suggest::did_you_mean;
+use architect_store::Revision;
 use architect_store::entries::{Key, Stored};
 use serde_json::{Value, json};
 
+use crate::Gateway;
 use crate::change::Change;
 use crate::dispatch::Context;
 
@@ -19,7 +22,30 @@ fn strings_in(value: &Value) -> Box<dyn Iterator<Item = &str> + '_> {
     }
 }
 
+impl Gateway {
+    /// The one saved under `uri`, or else what the first template that it fits gives.
+    pub(crate) async fn find_resource(&self, uri: &str) -> Result<Option<Resource>> {
+        if let Some(resource) = self.store.read().find_entry(Key::named(uri)).await? {
+            return Ok(Some(resource));
+        }
+        let resources = self.store.read().list_entries::<Resource>(None).await?;
+        let mut templates = resources.iter().filter(|resource| resource.is_template());
+        templates.find_map(|template| template.filled_for(uri)).transpose().map_err(Error::invalid)
+    }
+}
+
 impl Context {
+    pub(crate) async fn prompt_named(&self, name: &str) -> Result<Prompt> {
+        self.entry_or_suggest(Key::named(name), "Prompt", |prompt: &Prompt| &prompt.name).await
+    }
+
+    async fn begin_on_kind(&self, kind: &str) -> Result<Change<'_>> {
+        if kind == Prompt::KIND || kind == Resource::KIND {
+            return self.begin_on(Revision::Saved, &self.saved_revision).await;
+        }
+        self.begin().await
+    }
+
     /// `what` is the kind's name as an error starts with it.
     pub(crate) async fn entry_or_suggest<T: Stored>(
         &self,
@@ -37,14 +63,14 @@ impl Context {
 
     /// Saves an entry, and audits that as `KIND_created`.
     pub(crate) async fn save_entry<T: Stored>(&self, name: &str, value: &T) -> Result<Done> {
-        let mut change = self.begin().await?;
+        let mut change = self.begin_on_kind(T::KIND).await?;
         change.put(Key::named(name), value).await?;
         change.commit_as(&format!("{}_created", T::KIND), None, json!({ "name": name })).await?;
         Ok(Done::new(format!("The {} '{name}' is saved.", T::KIND)))
     }
 
     pub(crate) async fn remove_entry<T: Stored>(&self, name: &str) -> Result<Done> {
-        self.begin().await?.remove::<T>(name).await
+        self.begin_on_kind(T::KIND).await?.remove::<T>(name).await
     }
 }
 

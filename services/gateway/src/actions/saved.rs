@@ -66,16 +66,24 @@ pub async fn clear_memory(context: Context, ClearMemory { namespace }: ClearMemo
 
 pub async fn create_resource(
     context: Context,
-    CreateResource { uri, name, description, content, mime_type }: CreateResource,
+    CreateResource { uri, name, description, mut content, mime_type, base64 }: CreateResource,
 ) -> Result<Done> {
-    // Clients that check the list refuse all of it for one bad entry.
-    url::Url::parse(&uri).map_err(|_| Error::invalid("A resource's uri has a scheme, as in notes://plan."))?;
-    let mime_type = mime_type.unwrap_or_else(|| "text/plain".into());
-    context.save_entry(&uri, &Resource { uri: uri.clone(), name, description, mime_type, content }).await
+    if base64 {
+        // Programs that write base64 break it into lines.
+        content.retain(|character| !character.is_ascii_whitespace());
+    }
+    let usual_type = if base64 { "application/octet-stream" } else { "text/plain" };
+    let mime_type = mime_type.unwrap_or_else(|| usual_type.into());
+    let resource = Resource { uri, name, description, mime_type, content, base64 };
+    resource.check().map_err(Error::invalid)?;
+    context.save_entry(&resource.uri, &resource).await
 }
 
 pub async fn get_resource(context: Context, GetResource { uri }: GetResource) -> Result<Resource> {
-    context.entry_or_suggest(Key::named(&uri), "Resource", |resource: &Resource| &resource.uri).await
+    match context.find_resource(&uri).await? {
+        Some(resource) => Ok(resource),
+        None => context.entry_or_suggest(Key::named(&uri), "Resource", |resource: &Resource| &resource.uri).await,
+    }
 }
 
 pub async fn delete_resource(context: Context, DeleteResource { uri }: DeleteResource) -> Result<Done> {
@@ -93,18 +101,14 @@ pub async fn list_resources(context: Context, _: ListResources) -> Result<Resour
 
 pub async fn create_prompt(
     context: Context,
-    CreatePrompt { name, description, template, arguments }: CreatePrompt,
+    CreatePrompt { name, description, template, arguments, resources }: CreatePrompt,
 ) -> Result<Done> {
     check_label("prompt", &name).map_err(Error::invalid)?;
-    context.save_entry(&name, &Prompt { name: name.clone(), description, template, arguments }).await
+    context.save_entry(&name, &Prompt { name: name.clone(), description, template, arguments, resources }).await
 }
 
 pub async fn render_prompt(context: Context, RenderPrompt { name, args }: RenderPrompt) -> Result<String> {
-    context
-        .entry_or_suggest(Key::named(&name), "Prompt", |prompt: &Prompt| &prompt.name)
-        .await?
-        .render(&args)
-        .map_err(Error::invalid)
+    context.prompt_named(&name).await?.render(&args).map_err(Error::invalid)
 }
 
 pub async fn delete_prompt(context: Context, DeletePrompt { name }: DeletePrompt) -> Result<Done> {

@@ -9,14 +9,15 @@ use axum::extract::{Request, State};
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use futures_util::{StreamExt, stream};
 use http::{HeaderValue, Method, header};
-use rmcp::model::ProtocolVersion;
+use rmcp::model::{ProtocolVersion, ServerJsonRpcMessage, ServerNotification};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::Result;
 use crate::Gateway;
-use crate::mcp::{MAX_MESSAGE_BYTES, Server};
+use crate::mcp::{Changes, MAX_MESSAGE_BYTES, Server};
 
 const JSON: &str = "application/json";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -60,15 +61,15 @@ async fn serve(gateway: Arc<Gateway>, service: Arc<Service>, mut request: Reques
         .into_response())
 }
 
-/// The stream on which clients of the older revisions are told of new tools. rmcp offers it only with sessions.
-fn list_changes(gateway: &Gateway) -> Response {
-    let mut changes = gateway.tools_revision.subscribe();
+/// The stream on which clients of the older revisions hear that a list has changed. rmcp offers it only with sessions.
+fn list_changes(gateway: &Arc<Gateway>) -> Response {
     // Without a session we cannot know what this client missed before it opened the stream.
-    changes.mark_changed();
-    let events = futures_util::stream::unfold(changes, async |mut changes| {
-        changes.changed().await.ok()?;
-        let event = Event::default().data(r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#);
-        Some((event, changes))
+    let batches = stream::unfold(Changes::starting_with_all(gateway.clone()), |mut changes: Changes| async move {
+        let notifications = changes.next_notifications().await?;
+        Some((stream::iter(notifications), changes))
     });
-    gateway.event_stream(events)
+    let event = |notification: ServerNotification| {
+        Event::default().data(serde_json::json!(ServerJsonRpcMessage::notification(notification)).to_string())
+    };
+    gateway.event_stream(batches.flatten().map(event))
 }

@@ -1,6 +1,7 @@
 //! The MCP server, for every revision and both transports. Whatever arrives here has at most an agent's rights.
 
 mod approval_link;
+mod changes;
 mod gateways;
 mod help;
 mod render;
@@ -19,14 +20,16 @@ use architect_model::name::listed_name;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::sync::watch;
 use tracing::Instrument;
 
+pub(crate) use changes::Changes;
 pub(crate) use stdio::MAX_MESSAGE_BYTES;
 pub use stdio::serve_stdio;
 
 use crate::Gateway;
 use crate::dispatch::Context;
+
+const MAX_RESOURCES_PER_LISTEN: usize = 1000;
 
 type Answer<T> = std::result::Result<T, ErrorData>;
 
@@ -43,12 +46,18 @@ pub struct Server {
     /// Over HTTP, each request carries its own caller instead.
     is_stdio: bool,
     /// From before the client was heard, so that no change falls between its request and our listening.
-    tool_changes: watch::Receiver<i64>,
+    changes: Changes,
 }
 
 impl Server {
     pub fn for_http(gateway: Arc<Gateway>) -> Self {
-        Self { tool_changes: gateway.tools_revision.subscribe(), gateway, is_stdio: false }
+        Self { changes: Changes::from_now(gateway.clone()), gateway, is_stdio: false }
+    }
+
+    /// Before 2026-07-28, a subscription belongs to a session, and over HTTP there is none.
+    fn session_changes(&self) -> Answer<&Changes> {
+        let message = "Over HTTP, subscribing to a resource needs the revision 2026-07-28.";
+        self.is_stdio.then_some(&self.changes).ok_or_else(|| ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None))
     }
 
     fn context(&self, request: &RequestContext<RoleServer>) -> Answer<Context> {
@@ -95,8 +104,12 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(
             ServerCapabilities::builder()
+                .enable_completions()
                 .enable_prompts()
+                .enable_prompts_list_changed()
                 .enable_resources()
+                .enable_resources_list_changed()
+                .enable_resources_subscribe()
                 .enable_tasks()
                 .enable_tools()
                 .enable_tool_list_changed()
@@ -106,6 +119,19 @@ impl ServerHandler for Server {
         .with_instructions(
             "When you lack a tool, search with find, then build it with tool. Any active tool runs through run.",
         )
+    }
+
+    async fn initialize(
+        &self,
+        client: InitializeRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<InitializeResult> {
+        request.peer.set_peer_info(client.clone());
+        let mut answer = self.negotiate_initialize(&client)?;
+        if let Some(resources) = &mut answer.capabilities.resources {
+            resources.subscribe = Some(self.session_changes().is_ok());
+        }
+        Ok(answer)
     }
 
     async fn list_tools(
@@ -147,6 +173,11 @@ impl ServerHandler for Server {
         waiting::get_task(&self.context(&request)?, &task.task_id).await.map_err(protocol_error)
     }
 
+    /// No task asks for input, and answers that nobody waits for are to be ignored.
+    async fn update_task(&self, task: UpdateTaskParams, request: RequestContext<RoleServer>) -> Answer<()> {
+        self.context(&request)?.find_run(&task.task_id).await.map(drop).map_err(protocol_error)
+    }
+
     async fn cancel_task(&self, task: CancelTaskParams, request: RequestContext<RoleServer>) -> Answer<()> {
         match self.context(&request)?.perform(CancelRun { id: task.task_id }).await {
             Err(error) if error.code != architect_api::ErrorCode::Conflict => Err(protocol_error(error)),
@@ -162,12 +193,35 @@ impl ServerHandler for Server {
         saved::list_resources(&self.context(&request)?).await.map_err(protocol_error)
     }
 
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<ListResourceTemplatesResult> {
+        saved::list_resource_templates(&self.context(&request)?).await.map_err(protocol_error)
+    }
+
     async fn read_resource(
         &self,
         read: ReadResourceRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Answer<ReadResourceResponse> {
-        saved::read_resource(&self.context(&request)?, read.uri).await.map(Into::into).map_err(protocol_error)
+        match saved::read_resource(&self.context(&request)?, read.uri.clone()).await {
+            Err(error) if error.code == architect_api::ErrorCode::NotFound => {
+                Err(ErrorData::resource_not_found(error.message, Some(serde_json::json!({ "uri": read.uri }))))
+            }
+            outcome => outcome.map(Into::into).map_err(protocol_error),
+        }
+    }
+
+    async fn subscribe(&self, resource: SubscribeRequestParams, _: RequestContext<RoleServer>) -> Answer<()> {
+        self.session_changes()?.follow(resource.uri).await;
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, resource: UnsubscribeRequestParams, _: RequestContext<RoleServer>) -> Answer<()> {
+        self.session_changes()?.unfollow(&resource.uri);
+        Ok(())
     }
 
     async fn list_prompts(
@@ -189,6 +243,14 @@ impl ServerHandler for Server {
             .map_err(protocol_error)
     }
 
+    async fn complete(
+        &self,
+        asked: CompleteRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Answer<CompleteResult> {
+        saved::complete(&self.context(&request)?, asked).await.map_err(protocol_error)
+    }
+
     async fn on_custom_request(&self, request: CustomRequest, _: RequestContext<RoleServer>) -> Answer<CustomResult> {
         match request
             .params
@@ -201,31 +263,41 @@ impl ServerHandler for Server {
         }
     }
 
-    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        let mut accepted = requested.clone();
+        if let Some(uris) = &mut accepted.resource_subscriptions {
+            uris.truncate(MAX_RESOURCES_PER_LISTEN);
+        }
+        Some(accepted)
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Answer<()> {
-        let mut changes = self.tool_changes.clone();
-        let is_wanted = subscription.accepted().tools_list_changed == Some(true);
+        let uris = subscription.accepted().resource_subscriptions.clone().unwrap_or_default();
+        let mut changes = self.changes.following(uris);
         let notify = async {
-            while changes.changed().await.is_ok() && subscription.sink().notify_tool_list_changed().await.is_ok() {}
+            while let Some(notifications) = changes.next_notifications().await {
+                for notification in notifications {
+                    // The sink refuses the kinds that the client did not ask for.
+                    subscription.sink().send(notification).await.ok();
+                }
+            }
         };
         tokio::select! {
-            () = notify, if is_wanted => {}
+            () = notify => {}
             () = subscription.cancelled() => {}
-            () = self.gateway.stopping.cancelled() => {}
         }
         Ok(())
     }
 
     /// Only older revisions get here. Over HTTP they are told on a stream of their own.
-    async fn on_initialized(&self, notification: NotificationContext<RoleServer>) {
-        let mut changes = self.tool_changes.clone();
-        if self.is_stdio {
-            tokio::spawn(async move {
-                while changes.changed().await.is_ok() && notification.peer.notify_tool_list_changed().await.is_ok() {}
-            });
-        }
+    async fn on_initialized(&self, client: NotificationContext<RoleServer>) {
+        let Ok(mut changes) = self.session_changes().cloned() else { return };
+        tokio::spawn(async move {
+            while let Some(notifications) = changes.next_notifications().await {
+                for notification in notifications {
+                    client.peer.send_notification(notification).await.ok();
+                }
+            }
+        });
     }
 }

@@ -54,10 +54,12 @@ pub enum Revision {
     Runs,
     /// A restore is the one thing that changes stored versions.
     Restores,
+    /// Resources and prompts.
+    Saved,
 }
 
 impl Revision {
-    const ALL: [Self; 4] = [Self::Tools, Self::Secrets, Self::Runs, Self::Restores];
+    const ALL: [Self; 5] = [Self::Tools, Self::Secrets, Self::Runs, Self::Restores, Self::Saved];
 
     fn name(self) -> &'static str {
         match self {
@@ -65,6 +67,7 @@ impl Revision {
             Self::Secrets => "secrets",
             Self::Runs => "runs",
             Self::Restores => "restores",
+            Self::Saved => "saved",
         }
     }
 }

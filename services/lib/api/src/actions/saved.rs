@@ -42,12 +42,16 @@ actions! {
 
     /// Save a document, which is also served as an MCP resource, or replace one.
     create_resource in Store for Agent: CreateResource {
+        /// With a {name} in it, a template: what a reader puts there fills {{name}} in the content
         uri: String,
         name: String,
         description: String,
         content: String,
-        /// Default text/plain
+        /// Default text/plain, or application/octet-stream for bytes
         mime_type: Option<String>,
+        /// The content is bytes, in base64
+        #[serde(default)]
+        base64: bool,
     } -> Done;
 
     /// Show a resource.
@@ -68,9 +72,12 @@ actions! {
         name: String,
         description: String,
         template: String,
-        /// Each is {name, description?, required?}
+        /// Each is {name, description?, required?, suggestions?}
         #[serde(default)]
         arguments: Vec<PromptArgument>,
+        /// URIs of saved resources, which MCP clients get with it. They may hold placeholders
+        #[serde(default)]
+        resources: Vec<String>,
     } -> Done;
 
     /// Fill a prompt in.

@@ -1,0 +1,1 @@
+INSERT INTO revisions (name, value) VALUES ('saved', 0);
