@@ -331,6 +331,7 @@ for (const [specifier, advice] of [
   ["./helper.js", /A tool is one file/],
   [`${elsewhere.url}/mod.ts`, /Import packages from npm, as in: import x from "npm:name@1"/],
   ["socket-user", /The package socket-user cannot run in a tool\. 'net' cannot be imported\..* Use fetch/],
+  ["npm:ranged/../swapped", /Name a module inside the package/],
   ["no-such-package", /The npm registry has no package named 'no-such-package'/],
   ["npm:ranged@9", /No version of ranged matches '9'\. The latest is 2\.0\.0\./],
   ["@acme/units/lib/main.js", /has no module '@acme\/units\/lib\/main\.js'/],

@@ -324,6 +324,7 @@ describe("pipelines", { concurrency: true }, () => {
         /\$twin names nothing/,
       ],
       "a reference that leaves out result": [[echo({}), echo({ a: "$prev.id" })], /Write \$prev\.result\.id/],
+      "a reference with quotes": [[echo({ a: '$input["id"]' })], /no quotes\. Write \$input\.id\./],
       "$item outside forEach": [[echo({ a: "$item" })], /\$item names nothing/],
       "a reserved output name": [[echo({}, { outputAs: "input" })], /outputAs is not input/],
       "a condition that does not parse": [[echo({}, { condition: "ctx.prev >" })], /Step 1: its condition is not/],

@@ -203,3 +203,6 @@ pub async fn drive<'a>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

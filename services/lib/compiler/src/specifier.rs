@@ -113,6 +113,9 @@ impl<'a> Specifier<'a> {
             None if !is_package_name(name) => {
                 unavailable("Import packages from npm, as in: import x from \"npm:name@1\"")
             }
+            None if subpath.split('/').any(|part| part == "..") => {
+                unavailable("Name a module inside the package, without '..'.")
+            }
             None => Ok(Self::Package { name, range, subpath }),
         }
     }

@@ -1,5 +1,8 @@
 //! What compiled code does is tested through the real worker, in `tests/`. These cover what needs no engine.
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use super::*;
 
 fn error_of(code: &str) -> Error {
@@ -57,5 +60,31 @@ fn specifiers_split_into_name_range_and_subpath() {
     for text in ["", "@", "npm:../x", "npm:@a/..", "https://example.test/x.js", "jsr:@std/csv", "./x.js", "node:dgram"]
     {
         assert!(Specifier::parse(text).is_err(), "{text}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_specifier_splits_into_the_parts_that_it_was_made_of(
+        name in "(@[a-c]{1,3}/)?[a-c][a-c0-2._-]{0,4}",
+        range in prop::option::of(r"[~^]?[0-9](\.[0-9x]){0,2}|latest"),
+        subpath in r"(/[a-cé@]{1,3}(\.js)?){0,3}",
+        prefix in "(npm:)?"
+    ) {
+        let version = range.as_ref().map(|range| format!("@{range}")).unwrap_or_default();
+        let text = format!("{prefix}{name}{version}{subpath}");
+        let expected = Specifier::Package { name: &name, range: range.as_deref(), subpath: &subpath };
+        prop_assert_eq!(Specifier::parse(&text), Ok(expected));
+    }
+
+    #[test]
+    fn no_specifier_leads_out_of_its_package(text in r"(npm:|node:|jsr:)?(a|@a/a|@|/|/\.\.|\.|\PC){0,7}") {
+        if let Ok(Specifier::Package { name, subpath, .. }) = Specifier::parse(&text) {
+            prop_assert!(name.chars().all(|c| c.is_ascii_alphanumeric() || "@/._-".contains(c)));
+            prop_assert_eq!(name.matches('/').count(), usize::from(name.starts_with('@')));
+            prop_assert!(name.split('/').chain(subpath.split('/')).all(|part| part != ".."));
+        }
     }
 }

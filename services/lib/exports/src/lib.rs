@@ -5,6 +5,8 @@
 pub mod entry;
 pub mod original;
 mod signature;
+#[cfg(test)]
+mod tests;
 
 use architect_model::definition::Definition;
 use architect_model::limits::BUNDLED_TOOLS;

@@ -43,12 +43,14 @@ pub fn capability_object(capability: &Capability) -> Value {
 /// The strings for a capability that the original stored. It has limits for each host, so there can be several.
 pub fn capability_strings(object: &Value) -> Result<Vec<String>, String> {
     let unreadable = || format!("This is not a capability: {}.", crate::shorten(&object.to_string(), 200));
+    // The original had no such flags, so none of its words may turn into one.
+    let has_flag = |text: &str| ["+net", "+private"].iter().any(|flag| text.trim_end().ends_with(flag));
     // A list that cannot be read must not become an empty one, which allows everything.
     let words = |list: &Value| match list {
         Value::Null => Ok(Vec::new()),
         list => serde_json::from_value::<Vec<String>>(list.clone())
             .ok()
-            .filter(|words| !words.iter().any(|word| word.trim().is_empty() || word.contains(',')))
+            .filter(|words| !words.iter().any(|word| word.trim().is_empty() || word.contains(',') || has_flag(word)))
             .ok_or_else(unreadable),
     };
     let scoped = |kind: &str, list: &Value| Ok(vec![format!("{kind}:{}", words(list)?.join(","))]);
@@ -59,6 +61,9 @@ pub fn capability_strings(object: &Value) -> Result<Vec<String>, String> {
                 let own = &object["endpoints"][domain];
                 let methods = words(own.get("methods").unwrap_or(&object["allowedMethods"]))?.join(",");
                 let limits = methods + own["pathPattern"].as_str().unwrap_or_default();
+                if has_flag(&limits) {
+                    return Err(unreadable());
+                }
                 match groups.iter_mut().find(|(other, _)| *other == limits) {
                     Some((_, domains)) => domains.push(domain),
                     None => groups.push((limits, vec![domain])),

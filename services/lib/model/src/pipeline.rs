@@ -1,5 +1,8 @@
 //! Pipelines: steps that call tools, and the references by which they use each other's results.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
@@ -13,6 +16,7 @@ use crate::word_enum;
 const MAX_STEPS: usize = 200;
 const ALWAYS_IN_SCOPE: [&str; 3] = ["input", "prev", "state"];
 const IN_A_LOOP: [&str; 2] = ["item", "index"];
+const QUOTES: [char; 2] = ['"', '\''];
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pipeline {
@@ -207,6 +211,9 @@ fn check_step(step: &Step, outputs: &BTreeSet<&str>) -> Result<(), String> {
                 *problem.borrow_mut() = Err(format!(
                     "${root} names nothing that comes before it.{suggestion} For plain text, write $${root}."
                 ));
+            } else if path.iter().any(|part| part.starts_with(QUOTES)) {
+                let plain = path.join(".").replace(QUOTES, "");
+                *problem.borrow_mut() = Err(format!("a reference has no quotes. Write ${root}.{plain}."));
             } else if outputs.contains(root) && path.first().is_some_and(|first| !["result", "error"].contains(first)) {
                 *problem.borrow_mut() =
                     Err(format!("a step's value is under result. Write ${root}.result.{}.", path.join(".")));
