@@ -5,7 +5,7 @@ import { stat, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { App } from "./support/app.mjs";
+import { App, ARCHITECT } from "./support/app.mjs";
 import { loopbackServer, runProgram } from "./support/system.mjs";
 
 let app, actions;
@@ -157,6 +157,7 @@ describe("settings", () => {
     ["ARCHITECT_DATABASE_URL", "architect.db"],
     ["ARCHITECT_PUBLIC_URL", "https://architect.test/below"],
     ["ARCHITECT_MASTER_KEY", "too short"],
+    ["ARCHITECT_LOG", "architect=loud"],
   ];
   for (const [name, value] of BAD) {
     test(`${name}=${value} stops the server, with the setting's name`, async () => {
@@ -168,6 +169,36 @@ describe("settings", () => {
     const settings = { ARCHITECT_DATA_DIR: " ~/spaced out\r", ARCHITECT_SANDBOX_POOL: "", ARCHITECT_DATABASE_URL: "" };
     await app.operate(["action", "list_tools"], { settings });
     assert.ok((await stat(join(app.folder, "spaced out/architect.db"))).isFile());
+  });
+
+  test("quotes that no shell has removed are refused, and the value is not shown", async () => {
+    await writeFile(join(app.folder, "quoted"), '"not shown"\r\n');
+    for (const [name, settings] of [
+      ["ARCHITECT_DATA_DIR", { ARCHITECT_DATA_DIR: '"not shown"' }],
+      ["ARCHITECT_ALLOWED_HOSTS", { ARCHITECT_ALLOWED_HOSTS: "'not shown' " }],
+      ["DASHBOARD_SECRET", { DASHBOARD_SECRET_FILE: "quoted" }],
+    ]) {
+      const stderr = await refusal(["stdio"], settings);
+      assert.match(stderr, new RegExp(`${name} is in quotes`));
+      assert.doesNotMatch(stderr, /not shown/);
+    }
+  });
+
+  test("a path with a variable, or in another encoding, does not lead to an empty installation", async () => {
+    assert.match(await refusal(["stdio"], { ARCHITECT_DATA_DIR: "$HOME/data" }), /\$HOME\/data starts with a variable/);
+    const inLatin1 = String.raw`ARCHITECT_DATA_DIR=$(printf 'caf\351') exec "$0" stdio`;
+    const { stderr } = await runProgram("sh", ["-c", inLatin1, ARCHITECT], { env: app.env, cwd: app.folder });
+    assert.match(stderr, /ARCHITECT_DATA_DIR is not UTF-8/);
+  });
+
+  test("a list in a file is the same with any line ends, and a byte order mark", async () => {
+    const sources = ["https://127.0.0.1:1/acme/tools", "https://127.0.0.1:1/acme/more"];
+    const listed = (settings) => app.operate(["action", "list_marketplace_peers"], { settings });
+    const expected = await listed({ ARCHITECT_MARKETPLACES: sources.join(",") });
+    for (const lineEnd of ["\r\n", "\r", " \n\n"]) {
+      await writeFile(join(app.folder, "список"), `\ufeff${sources.join(lineEnd)}${lineEnd}`);
+      assert.equal(await listed({ ARCHITECT_MARKETPLACES: "", ARCHITECT_MARKETPLACES_FILE: "список" }), expected);
+    }
   });
 
   test("a data folder that cannot be made, a port in use and a role without NATS each name the fix", async () => {

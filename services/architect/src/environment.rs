@@ -1,5 +1,6 @@
 //! Reads one setting from the environment, or from the file that `NAME_FILE` names.
 
+use std::env::VarError;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -14,8 +15,20 @@ fn tidy(value: &str) -> Option<String> {
     Some(value.trim_start_matches('\u{feff}').trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-pub fn variable(name: &str) -> Option<String> {
-    tidy(&std::env::var(name).ok()?)
+/// A shell removes quotes, but `docker run --env-file` and MCP clients pass them on. The value may be a secret.
+fn refuse_quotes(name: &str, value: String) -> Result<String> {
+    if ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value.ends_with(quote)) {
+        bail!("The value of {name} is in quotes, which would count as part of it. Remove them.");
+    }
+    Ok(value)
+}
+
+pub fn variable(name: &str) -> Result<Option<String>> {
+    match std::env::var(name) {
+        Ok(value) => tidy(&value).map(|value| refuse_quotes(name, value)).transpose(),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => bail!("The value of {name} is not UTF-8. Save your settings in that encoding."),
+    }
 }
 
 pub fn text(name: &str) -> Result<Option<String>> {
@@ -23,9 +36,9 @@ pub fn text(name: &str) -> Result<Option<String>> {
         let content = std::fs::read_to_string(path(&file)?)
             .map_err(|error| anyhow!("{name}{FILE_SUFFIX}: cannot read {file}: {error}."))?;
         // Going on without it could mean another database, or a new key.
-        tidy(&content).ok_or_else(|| anyhow!("{name}{FILE_SUFFIX}: {file} is empty."))
+        refuse_quotes(name, tidy(&content).ok_or_else(|| anyhow!("{name}{FILE_SUFFIX}: {file} is empty."))?)
     };
-    match (variable(name), variable(&format!("{name}{FILE_SUFFIX}"))) {
+    match (variable(name)?, variable(&format!("{name}{FILE_SUFFIX}"))?) {
         (Some(_), Some(_)) => bail!("Set {name} or {name}{FILE_SUFFIX}, not both."),
         (None, Some(file)) => from_file(file).map(Some),
         (value, None) => Ok(value),
@@ -34,8 +47,9 @@ pub fn text(name: &str) -> Result<Option<String>> {
 
 pub fn setting_files() -> Vec<PathBuf> {
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let files =
-        names.filter(|name| is_own_setting(name) && name.ends_with(FILE_SUFFIX)).filter_map(|name| variable(&name));
+    let files = names
+        .filter(|name| is_own_setting(name) && name.ends_with(FILE_SUFFIX))
+        .filter_map(|name| variable(&name).ok().flatten());
     // Kubernetes mounts a secret as links into `..data`, whose target it replaces when the secret changes.
     let place = |file: String| match Path::new(&file).parent().filter(|folder| folder.join("..data").is_symlink()) {
         Some(folder) => path(folder.to_str()?).ok(),
@@ -45,7 +59,7 @@ pub fn setting_files() -> Vec<PathBuf> {
 }
 
 pub fn list(name: &str) -> Result<Option<Vec<String>>> {
-    Ok(text(name)?.map(|items| items.split([',', '\n']).filter_map(tidy).collect()))
+    Ok(text(name)?.map(|items| items.split([',', '\r', '\n']).filter_map(tidy).collect()))
 }
 
 pub fn parsed<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>> {
@@ -62,9 +76,12 @@ pub fn number<T: FromStr + PartialOrd + std::fmt::Display>(name: &str, range: Ra
     }
 }
 
-/// MCP clients pass their settings on with no shell to expand `~`.
+/// MCP clients pass their settings on with no shell to expand `~` or `$HOME`.
 pub fn path(text: &str) -> Result<PathBuf> {
-    let in_home = text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    if text.starts_with('$') {
+        bail!("The path {text} starts with a variable, which no shell has filled in. Write it in full, or with ~/.");
+    }
+    let in_home = Path::new(text).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     let absolute = std::path::absolute(in_home.unwrap_or_else(|| text.into()))?;
     Ok(architect_model::path::resolve_links(&absolute, std::path::Path::canonicalize))
 }
