@@ -1,8 +1,6 @@
 // Tools that run when a signed request arrives, as real senders sign and send it.
 import assert from "node:assert/strict";
 import { createHmac, randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { connect } from "node:net";
 import { after, before, describe, test } from "node:test";
 import { spinningRunOf } from "./support/processes.mjs";
 import { serveRunner, startNats } from "./support/servers.mjs";
@@ -19,6 +17,7 @@ import {
   untilTakingWebhooks,
 } from "./support/stores.mjs";
 import { deferred, eventually, inLanes, loopbackServer } from "./support/system.mjs";
+import { statusAfterUpload } from "./support/upload.mjs";
 
 const SECRET = `whsec_${Buffer.from("a key for signing deliveries").toString("base64")}`;
 const NOT_UTF8 = Buffer.from([0xff, 0xfe, 0x00, 0x80]);
@@ -275,21 +274,9 @@ describe("webhooks", { concurrency: 4 }, () => {
   });
 
   test("a sender that reads only after writing all of a large body still learns why it was refused", async () => {
-    const { hostname, port, pathname } = new URL((await hook()).url);
-    const body = Buffer.alloc(24 << 20, "x");
-    for (const [path, status] of [
-      [pathname, 413],
-      ["/webhook/missing", 404],
-    ]) {
-      const socket = connect(port, hostname);
-      socket.write(`POST ${path} HTTP/1.1\r\nhost: ${hostname}\r\ncontent-length: ${body.length}\r\n\r\n`);
-      await new Promise((resolve, reject) =>
-        socket.on("error", reject).write(body, (error) => (error ? reject(error) : resolve())),
-      );
-      const [reply] = await once(socket, "data");
-      socket.destroy();
-      assert.match(String(reply), new RegExp(`^HTTP/1.1 ${status} `));
-    }
+    const { url } = await hook();
+    assert.equal(await statusAfterUpload(url, 24 << 20), 413);
+    assert.equal(await statusAfterUpload(new URL("/webhook/missing", url), 24 << 20), 404);
   });
 
   test("deliveries past the rate limit get 429, and strangers do not use the allowance up", async () => {

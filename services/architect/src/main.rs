@@ -9,6 +9,7 @@ mod probes;
 mod services;
 mod settings;
 mod telemetry;
+mod unread_body;
 mod wiring;
 
 use std::process::ExitCode;

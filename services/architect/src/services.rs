@@ -145,7 +145,7 @@ impl Services {
             if !is_alone {
                 architect_webhook::until_needed(&store, &bus).await;
             }
-            let listener = listen_when_free(address).await;
+            let listener = listen_when_free(address, "ARCHITECT_WEBHOOK_PORT").await;
             let checks = bus.serve(None, Delivery::OneOf, async |CheckWebhooks| {}).await;
             tokio::spawn(async move {
                 stopping.cancelled().await;

@@ -88,11 +88,7 @@ pub fn router(store: Store, bus: Bus, keys: Keyring) -> Router {
 impl Receiver {
     async fn answer(&self, request: Request) -> Response {
         let (head, body) = request.into_parts();
-        let mut body = body.into_data_stream();
-        self.receive(head, &mut body).await.unwrap_or_else(|refused| {
-            tokio::spawn(reading::discard(body));
-            refused.into_response()
-        })
+        self.receive(head, &mut body.into_data_stream()).await.unwrap_or_else(IntoResponse::into_response)
     }
 
     async fn receive(&self, head: Parts, body: &mut BodyDataStream) -> Result<Response, Refused> {

@@ -11,7 +11,6 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::reply::Refused;
 
 const PATIENCE: Duration = Duration::from_secs(30);
-const DISCARD_FOR: Duration = Duration::from_secs(5);
 
 fn check_size(bytes: u64) -> Result<(), Refused> {
     if bytes <= WEBHOOK_BODY_BYTES as u64 {
@@ -42,9 +41,4 @@ pub async fn read<'a>(
     };
     let late = Refused::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time.");
     tokio::time::timeout(PATIENCE, reading).await.unwrap_or(Err(late))
-}
-
-/// Closing a connection with bytes unread resets it, and a sender that is still writing never sees why it was refused.
-pub async fn discard(mut chunks: BodyDataStream) {
-    tokio::time::timeout(DISCARD_FOR, async { while let Ok(Some(_)) = chunks.try_next().await {} }).await.ok();
 }

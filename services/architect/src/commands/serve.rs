@@ -45,7 +45,7 @@ pub async fn stdio() -> Result<ExitCode> {
     let (address, public_url, for_http) =
         (SocketAddr::new(settings.bind, settings.port), settings.public_url, gateway.clone());
     let listening = async move {
-        let listener = listen_when_free(address).await;
+        let listener = listen_when_free(address, "ARCHITECT_PORT").await;
         tracing::info!("The dashboard is at {public_url}. Sign in with the link from: architect dashboard");
         listener
     };
