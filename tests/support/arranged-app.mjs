@@ -33,7 +33,7 @@ export async function startWithMount() {
   return await startWith(app, "unshare", [...asUser, "--mount", "sh", "-c", script, "sh", app.mountPoint, ARCHITECT]);
 }
 
-async function startWith(app, command, args) {
+export async function startWith(app, command, args) {
   const env = { ARCHITECT_LOG: "error", ...app.env };
   const client = new Client({ name: "test-client", version: "1.0.0" });
   await client.connect(new StdioClientTransport({ command, args, env, cwd: app.folder }));

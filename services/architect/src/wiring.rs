@@ -76,10 +76,10 @@ pub async fn open_store(settings: &Settings) -> Result<Store> {
         (StoreError::Database(_), Location::Postgres { .. }) => {
             anyhow!("{error}. Check ARCHITECT_DATABASE_URL, and that the server is up.")
         }
-        (StoreError::Database(_), Location::Sqlite(file)) => {
-            anyhow!("{error}. Check that {} is writable, and its disk not full.", file.display())
+        (StoreError::Database(_) | StoreError::Migration(_), Location::Sqlite(file)) => {
+            anyhow!("{}: {}", file.display(), error.with_remedy())
         }
-        _ => error.into(),
+        _ => anyhow!("{}", error.with_remedy()),
     })
 }
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use architect_api::{Error, Result};
 use architect_keys::Keyring;
 use architect_model::time::Timestamp;
-use architect_store::Revision;
 use architect_store::copy::Backup;
+use architect_store::{Error as StoreError, Revision, Trouble};
 use serde_json::json;
 
 use crate::dispatch::Context;
@@ -55,7 +55,10 @@ impl Context {
                 format!("This is not a whole backup from `architect backup`, so nothing was changed. {cause}").trim(),
             )
         };
-        let backup = Backup::open(copy).await.map_err(|error| not_a_backup(&error.to_string()))?;
+        let backup = Backup::open(copy).await.map_err(|error| match (&error, error.trouble()) {
+            (StoreError::NewerRelease, _) | (_, Some(Trouble::DiskFull)) => Error::from(error),
+            _ => not_a_backup(&error.to_string()),
+        })?;
         let label = backup.label().await.ok().flatten().ok_or_else(|| not_a_backup(""))?;
         let its_keys = label
             .master_key

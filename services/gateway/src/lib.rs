@@ -161,7 +161,7 @@ impl Service {
         tokio::time::timeout(grace, work.wait()).await.ok();
         live_runs.cancel_all().await;
         tokio::time::timeout(LAST_WORDS, work.wait()).await.ok();
-        tokio::time::timeout(grace.max(LAST_WORDS), recorder.flush()).await.ok();
+        tokio::time::timeout(grace.max(LAST_WORDS), recorder.drain()).await.ok();
     }
 }
 

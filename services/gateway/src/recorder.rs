@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use architect_model::run::{RunRecord, RunStatus, Trigger};
-use architect_store::{Result, Revision, Store};
-use tokio::sync::{mpsc, oneshot};
+use architect_store::{Result, Revision, Store, Trouble};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 
 /// With the commit itself, this stays within the 50 ms by which a record may trail its reply.
 const GATHER_FOR: Duration = Duration::from_millis(15);
 /// If the database falls this far behind, runs wait for it.
 const MAX_WAITING: usize = 1024;
-/// A minute in all, which outlasts a restart of the database.
-const RETRIES: [Duration; 120] = [Duration::from_millis(500); 120];
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// A minute in all, which outlasts a restart of the database. A full disk is waited out however long it takes.
+const RETRIES: u32 = 120;
 
 enum Order {
     Write(Box<RunRecord>),
@@ -21,36 +22,61 @@ enum Order {
     MarkStarted(String, oneshot::Sender<()>),
 }
 
-pub struct Recorder(mpsc::Sender<Order>);
+pub struct Recorder {
+    orders: mpsc::Sender<Order>,
+    /// What to tell callers, while records wait for room on the disk.
+    disk_full: watch::Receiver<Option<String>>,
+}
 
 impl Recorder {
     pub fn start(store: Store, replica: String) -> Self {
-        let (sender, orders) = mpsc::channel(MAX_WAITING);
-        tokio::spawn(write_groups(store, replica, orders));
-        Self(sender)
+        let ((orders, received), (report, disk_full)) = (mpsc::channel(MAX_WAITING), watch::channel(None));
+        tokio::spawn(write_groups(store, replica, received, report));
+        Self { orders, disk_full }
+    }
+
+    /// No run starts while it is known that its record could not be written.
+    pub fn check_room(&self) -> architect_api::Result<()> {
+        self.disk_full.borrow().as_ref().map_or(Ok(()), |cause| Err(architect_api::Error::unavailable(cause)))
     }
 
     /// A later record of the same run replaces an earlier one.
     pub async fn record(&self, record: RunRecord) {
-        self.0.send(Order::Write(record.into())).await.ok();
+        self.orders.send(Order::Write(record.into())).await.ok();
     }
 
     /// Whether a queued run is now stored as started. It is not if another gateway has taken it over.
     pub async fn mark_started(&self, id: &str) -> bool {
         let (done, marked) = oneshot::channel();
-        self.0.send(Order::MarkStarted(id.into(), done)).await.ok();
+        self.orders.send(Order::MarkStarted(id.into(), done)).await.ok();
         marked.await.is_ok()
     }
 
-    /// Returns once all that was recorded before has been written.
+    /// Like [`Self::drain`], but does not keep a caller waiting for a full disk.
     pub async fn flush(&self) {
+        let mut disk_full = self.disk_full.clone();
+        let is_full = async { disk_full.wait_for(Option::is_some).await.is_ok() };
+        tokio::select! {
+            biased;
+            _ = is_full => {}
+            () = self.drain() => {}
+        }
+    }
+
+    /// Returns once all that was recorded before has been written.
+    pub async fn drain(&self) {
         let (done, written) = oneshot::channel();
-        self.0.send(Order::Flush(done)).await.ok();
+        self.orders.send(Order::Flush(done)).await.ok();
         written.await.ok();
     }
 }
 
-async fn write_groups(store: Store, replica: String, mut orders: mpsc::Receiver<Order>) {
+async fn write_groups(
+    store: Store,
+    replica: String,
+    mut orders: mpsc::Receiver<Order>,
+    disk_full: watch::Sender<Option<String>>,
+) {
     while let Some(first) = orders.recv().await {
         let (mut records, mut flushes, mut starts, mut next) =
             (BTreeMap::new(), Vec::new(), BTreeMap::new(), Some(first));
@@ -67,18 +93,25 @@ async fn write_groups(store: Store, replica: String, mut orders: mpsc::Receiver<
                 _ => orders.try_recv().ok(),
             };
         }
-        let (records, mut retries): (Vec<_>, _) = (records.into_values().collect(), RETRIES.into_iter());
+        let (records, mut retries): (Vec<_>, _) = (records.into_values().collect(), RETRIES);
         let marked = loop {
             let starting: Vec<_> = starts.keys().map(String::as_str).collect();
-            match (write(&store, &records, &starting, &replica).await, retries.next()) {
-                (Ok(marked), _) => break marked,
-                (Err(_), Some(pause)) => tokio::time::sleep(pause).await,
-                (Err(error), None) => {
-                    tracing::error!("The records of {} runs were not written. {error}", records.len());
+            match write(&store, &records, &starting, &replica).await {
+                Ok(marked) => break marked,
+                Err(error) if error.trouble() == Some(Trouble::DiskFull) => {
+                    if disk_full.send_replace(Some(error.with_remedy())).is_none() {
+                        tracing::error!("No tool runs until runs can be recorded. {}", error.with_remedy());
+                    }
+                }
+                Err(_) if retries > 0 => retries -= 1,
+                Err(error) => {
+                    tracing::error!("The records of {} runs were not written. {}", records.len(), error.with_remedy());
                     break Vec::new();
                 }
             }
+            tokio::time::sleep(RETRY_AFTER).await;
         };
+        disk_full.send_if_modified(|cause| cause.take().is_some());
         for done in marked.iter().filter_map(|id| starts.remove(id)).chain(flushes) {
             done.send(()).ok();
         }

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use architect_gateway::{Context, Fate, Line};
 use architect_model::text::reveal_hidden_characters;
 use tempfile::TempDir;
@@ -33,7 +33,8 @@ pub async fn import(context: &Context, folder: &Path) -> Result<String> {
 fn scratch_folder() -> Result<TempDir> {
     let settings = Settings::read()?;
     wiring::create_data_folder(&settings)?;
-    Ok(tempfile::tempdir_in(settings.data_dir)?)
+    tempfile::tempdir_in(settings.data_dir)
+        .map_err(|error| anyhow!("{error}. Make the data folder writable, with room for a copy of the database."))
 }
 
 pub async fn back_up(file: &Path) -> Result<ExitCode> {

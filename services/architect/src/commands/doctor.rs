@@ -6,12 +6,21 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use architect_api::sandbox::CheckRunner;
 use architect_sandbox_runner::{Finding, examine};
+use architect_store::{Revision, Store};
 
 use super::print;
 use crate::settings::Settings;
 use crate::wiring;
 
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A database that is damaged, or whose disk is full, may still open.
+async fn try_out(store: &Store) -> architect_store::Result<()> {
+    store.check_file().await?;
+    let mut queries = store.begin().await?;
+    queries.advance(Revision::Runs).await?;
+    queries.commit().await
+}
 
 pub async fn run() -> Result<ExitCode> {
     let settings = Settings::read()?;
@@ -21,6 +30,7 @@ pub async fn run() -> Result<ExitCode> {
     };
     let data = async {
         let store = wiring::open_store(&settings).await?;
+        try_out(&store).await.map_err(|error| anyhow!("{}", error.with_remedy()))?;
         wiring::open_keys(&settings, &store).await?;
         Ok(format!("{} and the master key open; the folder is {}", store.kind(), settings.data_dir.display()))
     };

@@ -121,7 +121,7 @@ impl Gateway {
             let Err(error) = context.perform_job(&job, Some(id)).instrument(span).await else { return Ok(()) };
             tracing::debug!("Run {id} goes back in the queue. {error}");
             self.stopping.run_until_cancelled(tokio::time::sleep(TICK)).await;
-            self.recorder.flush().await;
+            self.recorder.drain().await;
             let mut queries = self.store.begin().await?;
             queries.release(id, &self.replica).await?;
             queries.commit().await

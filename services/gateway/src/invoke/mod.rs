@@ -43,6 +43,7 @@ impl Context {
     /// except that a queued run for which there is no runner is left to be queued again. A call that
     /// finds no place fails as busy, with no record and no id.
     pub async fn invoke(&self, target: Target<'_>, params: Value, launch: Launch) -> Result<Ran> {
+        self.recorder.check_room()?;
         // Queued runs, and those below another, are bounded by what starts them.
         let is_direct = matches!(target, Target::Named(_) | Target::Script(_))
             && launch.queued_as.is_none()

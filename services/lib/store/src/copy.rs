@@ -25,6 +25,7 @@ impl Backup {
     /// Creates the file if there is none, and writes to it in any case.
     pub async fn open(path: &Path) -> Result<Self> {
         let store = Store::open(&Location::Sqlite(path.into())).await?;
+        store.check_file().await?;
         let mut queries = store.begin().await?;
         queries.execute("CREATE TABLE IF NOT EXISTS _backup (taken_at BIGINT NOT NULL, master_key TEXT)", &[]).await?;
         let sql =

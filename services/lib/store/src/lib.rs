@@ -19,9 +19,11 @@ pub mod secrets;
 pub mod state;
 pub mod stats;
 pub mod tools;
+mod trouble;
 
 pub use open::{Location, Store};
 pub use sql::Queries;
+pub use trouble::Trouble;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -39,7 +41,7 @@ pub enum Error {
 
 impl From<Error> for architect_model::error::Error {
     fn from(error: Error) -> Self {
-        Self::unavailable(error)
+        Self::unavailable(error.with_remedy())
     }
 }
 

@@ -48,10 +48,11 @@ impl OriginalDatabase {
             Cell::Bytes(bytes) => String::from_utf8_lossy(&bytes).into(),
         };
         let read = |row: Row| Ok(row.cells()?.into_iter().map(|(column, cell)| (column, value(cell))).collect());
-        match self.has_table(table).await? {
-            true => self.queries().all(AssertSqlSafe(format!("SELECT * FROM {table} ORDER BY rowid")), &[], read).await,
-            false => Ok(Vec::new()),
+        if !self.has_table(table).await? {
+            return Ok(Vec::new());
         }
+        let rows = self.queries().all(AssertSqlSafe(format!("SELECT * FROM {table} ORDER BY rowid")), &[], read).await;
+        rows.map_err(|error| Error::Damaged(format!("the original's table {table} cannot be read. {error}")))
     }
 
     fn queries(&self) -> Queries {
