@@ -20,9 +20,11 @@ mod sqlite;
 pub mod state;
 pub mod stats;
 pub mod tools;
+mod trouble;
 
 pub use open::{Location, Store};
 pub use sql::Queries;
+pub use trouble::Trouble;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,7 +54,7 @@ impl From<rusqlite::Error> for Error {
 
 impl From<Error> for architect_model::error::Error {
     fn from(error: Error) -> Self {
-        Self::unavailable(error)
+        Self::unavailable(error.with_remedy())
     }
 }
 
