@@ -1,6 +1,6 @@
 // The manual's references are generated from the program, and its links and names lead somewhere.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { App, ROOT } from "./support/app.mjs";
@@ -9,6 +9,7 @@ import { assertGenerated, pages, table } from "./support/manual.mjs";
 const app = await App.create();
 after(() => app.stop());
 
+const settingsReference = await app.operate(["settings"]);
 const openapi = JSON.parse(await app.operate(["openapi"]));
 const actions = Object.entries(openapi.paths)
   .filter(([path]) => path.startsWith("/api/actions/"))
@@ -31,6 +32,31 @@ test("the action reference is that of the catalog", async () => {
     return `## ${gateway ?? "Not over MCP"}\n\n${unpadded}`;
   });
   await assertGenerated("docs/actions.md", sections.join("\n\n"));
+});
+
+test("the settings reference is what the program prints", async () => {
+  const sections = settingsReference.split("\n\n").map((section) => {
+    const settings = section.matchAll(/^ {2}(\w+)\n +(.+)\.\n +Default: (.+)$/gm);
+    const rows = Array.from(settings, ([, name, meaning, fallback]) => [`\`${name}\``, fallback, meaning]);
+    assert.equal(section.split("\n").length, 1 + 3 * rows.length, section);
+    return `## ${section.split(":")[0]}\n\n${table(["Variable", "Default", "Meaning"], rows)}`;
+  });
+  await assertGenerated("docs/settings.md", sections.join("\n\n"));
+});
+
+test("every setting that the code or a page names is in the reference", () => {
+  const namesIn = (text) => text.match(/\bARCHITECT_[A-Z_]*[A-Z]\b/g) ?? [];
+  const sources = readdirSync(join(ROOT, "services"), { recursive: true }).filter((file) => file.endsWith(".rs"));
+  const named = [
+    ...sources.map((file) => readFileSync(join(ROOT, "services", file), "utf8")),
+    ...Array.from(pages.values(), (page) => page.source),
+  ].flatMap(namesIn);
+  // Compose has variables of its own, which never reach the program.
+  const known = new Set([settingsReference, readFileSync(join(ROOT, "compose.yaml"), "utf8")].flatMap(namesIn));
+  assert.deepEqual(
+    named.filter((name) => !known.has(name) && !known.has(name.replace(/_FILE$/, ""))),
+    [],
+  );
 });
 
 test("every link within the project leads to a file, and to a heading that it has", () => {

@@ -48,6 +48,18 @@ async function hook(app, args, service = app.webhook) {
   return webhook;
 }
 
+test("an empty log filter counts as unset, and one that does not parse is refused", async (t) => {
+  const app = await createFor(t, { ARCHITECT_LOG: "" });
+  const server = await app.serve();
+  await app.human("create_tool", { name: "one", description: "Gives 1", code: "return 1" });
+  await app.human("create_webhook", { tool_name: "one", path: "one" });
+  await eventually(() => assert.match(server.output, /INFO Webhooks are taken/));
+
+  const { code, stderr } = await app.cli(["config"], { settings: { ARCHITECT_LOG: "architect=loud" } });
+  assert.equal(code, 1);
+  assert.match(stderr, /ARCHITECT_LOG is not a filter/);
+});
+
 describe("services apart", () => {
   let app, servers, collector;
   before(async () => {

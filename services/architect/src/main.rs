@@ -9,6 +9,7 @@ mod probes;
 mod services;
 mod settings;
 mod telemetry;
+mod variables;
 mod wiring;
 
 use std::process::ExitCode;

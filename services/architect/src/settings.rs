@@ -1,6 +1,6 @@
 //! The settings, which all come from the environment.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,9 +12,7 @@ use etcetera::BaseStrategy;
 use url::Url;
 
 use crate::environment::{list, number, parsed, path, setting_files, text};
-
-/// The original's.
-const DEFAULT_MARKETPLACE: &str = "ageborn-dev/architect-mcp-marketplace";
+use crate::variables::*;
 
 pub struct Settings {
     pub data_dir: PathBuf,
@@ -56,7 +54,7 @@ fn address(name: &str, local_port: u16) -> Result<Url> {
 }
 
 fn marketplaces() -> Result<Vec<Repository>> {
-    let names = list("ARCHITECT_MARKETPLACES")?.unwrap_or_else(|| vec![DEFAULT_MARKETPLACE.into()]);
+    let names = list(ARCHITECT_MARKETPLACES.name)?.unwrap_or_else(|| vec![ARCHITECT_MARKETPLACES.default.0.into()]);
     names
         .iter()
         .filter(|name| *name != "none")
@@ -71,17 +69,17 @@ fn browser(data_dir: &Path) -> Result<architect_browser::Options> {
             .find_map(|name| which::which(name).ok())
     };
     Ok(architect_browser::Options {
-        chromium: text("ARCHITECT_CHROMIUM")?
+        chromium: text(ARCHITECT_CHROMIUM.name)?
             .map(|program| which::which(&program).or_else(|_| path(&program)))
             .transpose()?
             .or_else(on_path),
-        flags: text("ARCHITECT_CHROMIUM_FLAGS")?.unwrap_or_default().split_whitespace().map(Into::into).collect(),
-        headed: parsed("ARCHITECT_BROWSER_HEADED", "true or false")?.unwrap_or(false),
-        cdp_url: text("ARCHITECT_BROWSER_CDP")?,
+        flags: text(ARCHITECT_CHROMIUM_FLAGS.name)?.unwrap_or_default().split_whitespace().map(Into::into).collect(),
+        headed: ARCHITECT_BROWSER_HEADED.parsed("true or false")?,
+        cdp_url: text(ARCHITECT_BROWSER_CDP.name)?,
         // Beside the data folder, since no tool may reach into that.
-        folder: path(&text("ARCHITECT_BROWSER_DIR")?.unwrap_or_else(|| format!("{}-browser", data_dir.display())))?,
-        max_sessions: number("ARCHITECT_BROWSER_SESSIONS", 1..=1000)?.unwrap_or(16),
-        idle_after: Duration::from_secs(number("ARCHITECT_BROWSER_IDLE_SECONDS", 1..=86_400)?.unwrap_or(600)),
+        folder: path(&text(ARCHITECT_BROWSER_DIR.name)?.unwrap_or_else(|| format!("{}-browser", data_dir.display())))?,
+        max_sessions: ARCHITECT_BROWSER_SESSIONS.number()?,
+        idle_after: Duration::from_secs(ARCHITECT_BROWSER_IDLE_SECONDS.number()?),
         own_services: Vec::new(),
     })
 }
@@ -89,7 +87,7 @@ fn browser(data_dir: &Path) -> Result<architect_browser::Options> {
 fn other_services() -> Result<Vec<(String, u16)>> {
     let split =
         |address: &str| address.rsplit_once(':').and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
-    let addresses = list("ARCHITECT_OWN_SERVICES")?.unwrap_or_default();
+    let addresses = list(ARCHITECT_OWN_SERVICES.name)?.unwrap_or_default();
     addresses
         .iter()
         .map(|address| split(address).ok_or_else(|| anyhow!("ARCHITECT_OWN_SERVICES: '{address}' is not HOST:PORT.")))
@@ -97,7 +95,7 @@ fn other_services() -> Result<Vec<(String, u16)>> {
 }
 
 fn oidc(public_url: &Url) -> Result<Option<OidcOptions>> {
-    let Some(issuer) = text("ARCHITECT_OIDC_ISSUER")? else { return Ok(None) };
+    let Some(issuer) = text(ARCHITECT_OIDC_ISSUER.name)? else { return Ok(None) };
     if !Url::parse(&issuer).is_ok_and(|url| is_safe_for_tokens(&url)) {
         bail!("ARCHITECT_OIDC_ISSUER is '{issuer}', but must be an https address.");
     }
@@ -105,12 +103,12 @@ fn oidc(public_url: &Url) -> Result<Option<OidcOptions>> {
         |name: &str| text(name)?.ok_or_else(|| anyhow!("ARCHITECT_OIDC_ISSUER is set, so {name} must be too."));
     let options = OidcOptions {
         issuer,
-        client_id: required("ARCHITECT_OIDC_CLIENT_ID")?,
-        client_secret: text("ARCHITECT_OIDC_CLIENT_SECRET")?,
-        scopes: text("ARCHITECT_OIDC_SCOPES")?.unwrap_or_else(|| "openid email profile".into()),
-        groups_claim: text("ARCHITECT_OIDC_GROUPS_CLAIM")?.unwrap_or_else(|| "groups".into()),
-        audience: text("ARCHITECT_OIDC_AUDIENCE")?.unwrap_or_else(|| format!("{public_url}mcp")),
-        roles: required("ARCHITECT_OIDC_ROLES")?
+        client_id: required(ARCHITECT_OIDC_CLIENT_ID.name)?,
+        client_secret: text(ARCHITECT_OIDC_CLIENT_SECRET.name)?,
+        scopes: ARCHITECT_OIDC_SCOPES.text()?,
+        groups_claim: ARCHITECT_OIDC_GROUPS_CLAIM.text()?,
+        audience: text(ARCHITECT_OIDC_AUDIENCE.name)?.unwrap_or_else(|| format!("{public_url}mcp")),
+        roles: required(ARCHITECT_OIDC_ROLES.name)?
             .parse()
             .map_err(|problem| anyhow!("ARCHITECT_OIDC_ROLES: {problem}."))?,
     };
@@ -127,7 +125,7 @@ pub fn cores() -> usize {
 impl Settings {
     pub fn read() -> Result<Self> {
         let executable = std::env::current_exe()?;
-        let data_dir = match text("ARCHITECT_DATA_DIR")? {
+        let data_dir = match text(ARCHITECT_DATA_DIR.name)? {
             Some(folder) => path(&folder)?,
             None => {
                 let folders = etcetera::choose_base_strategy()
@@ -135,7 +133,7 @@ impl Settings {
                 path(&folders.data_dir().join("architect").to_string_lossy())?
             }
         };
-        let database = match text("ARCHITECT_DATABASE_URL")? {
+        let database = match text(ARCHITECT_DATABASE_URL.name)? {
             None => Location::Sqlite(data_dir.join("architect.db")),
             Some(url) => match url.split_once("://") {
                 Some(("postgres" | "postgresql", _)) => Location::Postgres { url },
@@ -143,35 +141,35 @@ impl Settings {
                 _ => bail!("ARCHITECT_DATABASE_URL starts with postgres:// or sqlite://."),
             },
         };
-        let port = number("ARCHITECT_PORT", 1..=u16::MAX)?.unwrap_or(3001);
-        let webhook_port = number("ARCHITECT_WEBHOOK_PORT", 1..=u16::MAX)?.unwrap_or(3002);
+        let port = ARCHITECT_PORT.number()?;
+        let webhook_port = ARCHITECT_WEBHOOK_PORT.number()?;
         let (public_url, webhook_url) =
-            (address("ARCHITECT_PUBLIC_URL", port)?, address("ARCHITECT_WEBHOOK_URL", webhook_port)?);
+            (address(ARCHITECT_PUBLIC_URL.name, port)?, address(ARCHITECT_WEBHOOK_URL.name, webhook_port)?);
         // Set-up puts its own nsjail beside this program, since clients often start it with a short PATH.
         let nsjail = which::which("nsjail")
             .ok()
             .or_else(|| Some(executable.with_file_name("nsjail")).filter(|beside| beside.is_file()));
 
         Ok(Self {
-            bind: parsed("ARCHITECT_BIND", "an IP address, such as 0.0.0.0")?.unwrap_or(Ipv4Addr::LOCALHOST.into()),
-            reply_within_seconds: number("ARCHITECT_REPLY_WITHIN_SECONDS", 1..=86_400)?.unwrap_or(45),
-            persona: text("ARCHITECT_PERSONA")?,
-            allowed_hosts: list("ARCHITECT_ALLOWED_HOSTS")?.unwrap_or_default(),
-            ops_port: number("ARCHITECT_OPS_PORT", 1..=u16::MAX)?,
-            shutdown_grace: Duration::from_secs(number("ARCHITECT_SHUTDOWN_SECONDS", 0..=86_400)?.unwrap_or(30)),
+            bind: ARCHITECT_BIND.parsed("an IP address, such as 0.0.0.0")?,
+            reply_within_seconds: ARCHITECT_REPLY_WITHIN_SECONDS.number()?,
+            persona: text(ARCHITECT_PERSONA.name)?,
+            allowed_hosts: list(ARCHITECT_ALLOWED_HOSTS.name)?.unwrap_or_default(),
+            ops_port: number(ARCHITECT_OPS_PORT.name, 1..=u16::MAX)?,
+            shutdown_grace: Duration::from_secs(ARCHITECT_SHUTDOWN_SECONDS.number()?),
             marketplaces: marketplaces()?,
             oidc: oidc(&public_url)?,
             browser: browser(&data_dir)?,
             other_services: other_services()?,
-            nats_url: text("ARCHITECT_NATS_URL")?,
-            master_key: text("ARCHITECT_MASTER_KEY")?,
-            dashboard_secret: text("DASHBOARD_SECRET")?,
-            audit_max_rows: number("ARCHITECT_AUDIT_MAX_ROWS", 1..=100_000_000)?.unwrap_or(10_000),
-            run_retention_days: number("ARCHITECT_RUN_RETENTION_DAYS", 1..=36_500)?.unwrap_or(30),
-            nsjail: text("ARCHITECT_NSJAIL")?.map(|file| path(&file)).transpose()?.or(nsjail),
-            sandbox_pool: number("ARCHITECT_SANDBOX_POOL", 1..=1024)?.unwrap_or(4 * cores().min(256)),
-            sandbox_max_exec: number("ARCHITECT_SANDBOX_MAX_EXEC", 1..=1_000_000_000)?.unwrap_or(10_000),
-            sandbox_memory_mb: number("ARCHITECT_SANDBOX_MEMORY_MB", 16..=65_536)?.unwrap_or(128),
+            nats_url: text(ARCHITECT_NATS_URL.name)?,
+            master_key: text(ARCHITECT_MASTER_KEY.name)?,
+            dashboard_secret: text(DASHBOARD_SECRET.name)?,
+            audit_max_rows: ARCHITECT_AUDIT_MAX_ROWS.number()?,
+            run_retention_days: ARCHITECT_RUN_RETENTION_DAYS.number()?,
+            nsjail: text(ARCHITECT_NSJAIL.name)?.map(|file| path(&file)).transpose()?.or(nsjail),
+            sandbox_pool: number(ARCHITECT_SANDBOX_POOL.name, 1..=1024)?.unwrap_or(4 * cores().min(256)),
+            sandbox_max_exec: ARCHITECT_SANDBOX_MAX_EXEC.number()?,
+            sandbox_memory_mb: ARCHITECT_SANDBOX_MEMORY_MB.number()?,
             data_dir,
             port,
             public_url,

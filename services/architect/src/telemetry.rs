@@ -13,6 +13,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
 use crate::environment::variable;
+use crate::variables::*;
 
 /// Sends the spans that are left when it is dropped.
 pub struct Telemetry(Option<SdkTracerProvider>);
@@ -27,14 +28,15 @@ impl Drop for Telemetry {
 pub fn start(service_name: String) -> Result<Telemetry> {
     // Standard output is the MCP channel.
     let lines = fmt::layer().with_writer(std::io::stderr);
-    let lines = match variable("ARCHITECT_LOG_FORMAT").as_deref() {
-        None | Some("text") => lines.with_ansi(std::io::stderr().is_terminal()).with_target(false).boxed(),
-        Some("json") => lines.json().flatten_event(true).boxed(),
-        Some(other) => bail!("ARCHITECT_LOG_FORMAT is '{other}', but must be text or json."),
+    let lines = match ARCHITECT_LOG_FORMAT.variable().as_str() {
+        "text" => lines.with_ansi(std::io::stderr().is_terminal()).with_target(false).boxed(),
+        "json" => lines.json().flatten_event(true).boxed(),
+        other => bail!("ARCHITECT_LOG_FORMAT is '{other}', but must be text or json."),
     };
-    let log_filter = EnvFilter::try_from_env("ARCHITECT_LOG").unwrap_or_else(|_| "error,architect=info".into());
+    let log_filter = EnvFilter::try_new(ARCHITECT_LOG.variable())
+        .map_err(|error| anyhow!("ARCHITECT_LOG is not a filter such as warn or architect=debug: {error}."))?;
     let has_collector =
-        variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")).is_some();
+        variable(OTEL_EXPORTER_OTLP_ENDPOINT.name).or(variable(OTEL_EXPORTER_OTLP_TRACES_ENDPOINT.name)).is_some();
     let traces = has_collector.then(|| export_traces(service_name)).transpose()?;
     let spans = traces.as_ref().map(|traces| {
         let layer = tracing_opentelemetry::layer()
@@ -48,15 +50,16 @@ pub fn start(service_name: String) -> Result<Telemetry> {
 }
 
 fn export_traces(service_name: String) -> Result<SdkTracerProvider> {
-    let protocol = match variable("OTEL_EXPORTER_OTLP_PROTOCOL").as_deref() {
-        None | Some("http/protobuf") => Protocol::HttpBinary,
-        Some("http/json") => Protocol::HttpJson,
-        Some(other) => bail!("OTEL_EXPORTER_OTLP_PROTOCOL is '{other}', but must be http/protobuf or http/json."),
+    let protocol = match OTEL_EXPORTER_OTLP_PROTOCOL.variable().as_str() {
+        "http/protobuf" => Protocol::HttpBinary,
+        "http/json" => Protocol::HttpJson,
+        other => bail!("OTEL_EXPORTER_OTLP_PROTOCOL is '{other}', but must be http/protobuf or http/json."),
     };
     let exporter = SpanExporter::builder().with_http().with_protocol(protocol).build();
     let exporter =
         exporter.map_err(|error| anyhow!("Traces cannot be exported: {error}. Check OTEL_EXPORTER_OTLP_ENDPOINT."))?;
     opentelemetry::global::set_text_map_propagator(TraceContextPropagator::new());
-    let resource = Resource::builder().with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or(service_name)).build();
+    let resource =
+        Resource::builder().with_service_name(variable(OTEL_SERVICE_NAME.name).unwrap_or(service_name)).build();
     Ok(SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build())
 }

@@ -21,14 +21,14 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::services::{self, Services};
 use crate::settings::Settings;
-use crate::{probes, telemetry};
+use crate::{probes, telemetry, variables};
 
 /// An MCP server in which agents build the tools they lack, and people approve what those tools may touch.
 #[derive(Parser)]
 #[command(
     name = "architect",
     version,
-    after_help = "Settings come from ARCHITECT_* environment variables: see docs/settings.md."
+    after_help = "Settings come from environment variables, which `architect settings` lists."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -71,6 +71,8 @@ enum Command {
     Dashboard,
     /// Print the configuration for an MCP client.
     Config,
+    /// List every setting, with its meaning and its default.
+    Settings,
     /// Manage bearer tokens.
     #[command(subcommand)]
     Token(TokenCommand),
@@ -150,6 +152,7 @@ async fn carry_out(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Command::Restore { file, replace } => data::restore(&file, replace).await?,
         Command::RotateKey => as_operator(async |context| Ok(context.rotate_master_key().await?)).await?,
         Command::Config => serve::client_configuration(&Settings::read()?),
+        Command::Settings => variables::reference(),
         Command::Openapi => format!("{:#}", architect_gateway::http::openapi_document()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
