@@ -153,8 +153,8 @@ impl Setting<Fixed<&'static str>> {
     }
 
     /// For a setting that has no `_FILE` form.
-    pub fn variable(self) -> String {
-        environment::variable(self.name).unwrap_or_else(|| self.default.0.to_owned())
+    pub fn variable(self) -> Result<String> {
+        Ok(environment::variable(self.name)?.unwrap_or_else(|| self.default.0.to_owned()))
     }
 }
 
