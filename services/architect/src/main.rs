@@ -10,6 +10,7 @@ mod services;
 mod settings;
 mod telemetry;
 mod unread_body;
+mod variables;
 mod wiring;
 
 use std::process::ExitCode;
