@@ -8,6 +8,7 @@ mod files;
 mod mcp;
 mod mocks;
 mod secrets;
+mod signing;
 mod sql;
 
 use std::path::PathBuf;
@@ -90,7 +91,7 @@ enum Operation {
     EnvList {},
     SecretGet { name: String },
     SecretHandle { name: String },
-    SecretSign(secrets::SignRequest),
+    SecretSign(signing::SignRequest),
     Sql(sql::Request),
     McpCall { server: String, tool: String, args: Value },
     McpList { server: String },
