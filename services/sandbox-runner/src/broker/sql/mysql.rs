@@ -10,7 +10,8 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlQueryResult, MySqlRow, MySqlSslMode}
 use sqlx::types::chrono::{NaiveDate, NaiveDateTime};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySql, MySqlConnection, Row, Type, TypeInfo, ValueRef};
 
-use super::{binary, bind_by_value, collect, failed, float, integer};
+use super::failed;
+use super::values::{binary, bind_by_value, collect, float, integer, short_float};
 use crate::broker::{Answer, Result};
 
 pub async fn connect(options: MySqlConnectOptions, address: IpAddr, timeout: Duration) -> Result<MySqlConnection> {
@@ -66,7 +67,7 @@ fn cell(row: &MySqlRow, index: usize) -> sqlx::Result<Value> {
         name if (name.ends_with("BLOB") || name.ends_with("BINARY") || name == "GEOMETRY") && !is_text => {
             binary(row.try_get_unchecked::<&[u8], _>(index)?)
         }
-        "FLOAT" => float(row.try_get::<f32, _>(index)?.to_string().parse().unwrap_or(f64::NAN)),
+        "FLOAT" => short_float(row.try_get(index)?),
         "DOUBLE" => float(row.try_get(index)?),
         "DATE" => row.try_get::<NaiveDate, _>(index)?.to_string().into(),
         "TIME" => {

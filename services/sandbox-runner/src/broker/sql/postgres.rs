@@ -16,7 +16,8 @@ use sqlx::{
 };
 use sqlx::{SqlSafeStr, Statement, Type, TypeInfo, ValueRef};
 
-use super::{binary, bytes_of, check_parameter_count, collect, failed, float, integer};
+use super::failed;
+use super::values::{binary, bytes_of, check_parameter_count, collect, float, integer, short_float};
 use crate::broker::{Answer, Result};
 
 pub async fn connect(options: PgConnectOptions, address: IpAddr, timeout: Duration) -> Result<PgConnection> {
@@ -146,8 +147,7 @@ fn cell(row: &PgRow, index: usize) -> sqlx::Result<Value> {
         "INT4" => cell.read::<i32>(Value::from),
         "INT8" => cell.read(|number: i64| integer(number.into())),
         "OID" => cell.read(|oid: sqlx::postgres::types::Oid| oid.0.into()),
-        // By way of its shortest text, so that 0.1 stays 0.1.
-        "FLOAT4" => cell.read(|number: f32| float(number.to_string().parse().unwrap_or(f64::NAN))),
+        "FLOAT4" => cell.read(short_float),
         "FLOAT8" => cell.read(float),
         "NUMERIC" => {
             // The driver pads the digits to groups of four. The column's own scale is the fourth word of the value.

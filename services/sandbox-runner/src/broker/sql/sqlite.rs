@@ -12,7 +12,8 @@ use serde_json::Value;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteQueryResult, SqliteRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr, SqliteConnection, Statement, TypeInfo, ValueRef};
 
-use super::{binary, bind_by_value, check_parameter_count, collect, failed, float, integer};
+use super::failed;
+use super::values::{binary, bind_by_value, check_parameter_count, collect, float, integer};
 use crate::broker::files::OwnPaths;
 use crate::broker::{Answer, Result};
 
