@@ -29,6 +29,12 @@ pub enum Need {
     Replace,
 }
 
+impl Need {
+    fn mode(self) -> FsMode {
+        if matches!(self, Self::Write | Self::Replace) { FsMode::Write } else { FsMode::Read }
+    }
+}
+
 pub struct Place {
     pub parent: Dir,
     pub name: PathBuf,
@@ -63,7 +69,7 @@ impl Space {
 
     /// A granted folder is taken as written. If a link replaces it, the grant covers nothing.
     fn granted_folder(&self, path: &Path, need: Need) -> Result<&Path, Refusal> {
-        let needed = if matches!(need, Need::Write | Need::Replace) { FsMode::Write } else { FsMode::Read };
+        let needed = need.mode();
         let covers = |mode: FsMode| mode.covers(needed) || matches!(need, Need::Stat { .. });
         let granted = self.folders.iter().find(|(mode, folder)| covers(*mode) && path.starts_with(folder));
         granted.map(|(_, folder)| folder.as_path()).ok_or_else(|| refusal(path, needed))
@@ -93,13 +99,12 @@ impl Space {
             _ => resolve_links(&asked),
         };
         // A refusal names the path as it was asked for: where a link leads is not the tool's to learn.
-        let needed = if matches!(need, Need::Write | Need::Replace) { FsMode::Write } else { FsMode::Read };
         let folder =
             self.granted_folder(&path, need).map_err(|_| match self.granted_folder(&without_dots(&asked), need) {
                 Ok(_) => {
                     Refusal::denied(format!("{} is a link that leads out of the granted folders.", asked.display()))
                 }
-                Err(_) => refusal(&without_dots(&asked), needed),
+                Err(_) => refusal(&without_dots(&asked), need.mode()),
             })?;
         let (parent_path, name) = path
             .parent()
