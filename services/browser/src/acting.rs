@@ -59,7 +59,27 @@ impl Session {
         Ok(reply)
     }
 
-    pub(crate) async fn carry_out(&self, command: Command, secret: Option<String>) -> Result<Value> {
+    async fn apply(
+        &self,
+        SessionOptions { session_name, ignore_https_errors, user_agent, .. }: SessionOptions,
+    ) -> Result<()> {
+        if let Some(ignore) = ignore_https_errors {
+            self.note_impersonation(ignore)?;
+            self.set_everywhere("Security.setIgnoreCertificateErrors", json!({ "ignore": ignore })).await?;
+        }
+        if let Some(user_agent) = user_agent {
+            self.set_everywhere("Emulation.setUserAgentOverride", json!({ "userAgent": user_agent })).await?;
+        }
+        if let Some(name) = session_name.filter(|_| self.state.lock().saved_as.is_none()) {
+            if self.workspace.has_state(&name)? {
+                self.load_state(&name).await?;
+            }
+            self.state.lock().saved_as = Some(name);
+        }
+        Ok(())
+    }
+
+    async fn carry_out(&self, command: Command, secret: Option<String>) -> Result<Value> {
         use Command::*;
         let read = async |selector: &str, what: &str, argument: Value| {
             Ok(json!({ what: self.on(&self.element(selector).await?, what, argument).await? }))

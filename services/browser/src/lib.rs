@@ -13,6 +13,7 @@ mod launch;
 mod navigation;
 mod passwords;
 mod pictures;
+mod pixels;
 mod session;
 mod sessions;
 mod snapshot;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use architect_api::actions::browser::Command;
-use architect_api::browser::{Act, SessionOptions};
+use architect_api::browser::Act;
 use architect_egress::{Egress, OwnService};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -172,27 +172,5 @@ impl Sessions {
         {
             chromium.end().await;
         }
-    }
-}
-
-impl Session {
-    pub(crate) async fn apply(
-        &self,
-        SessionOptions { session_name, ignore_https_errors, user_agent, .. }: SessionOptions,
-    ) -> Result<()> {
-        if let Some(ignore) = ignore_https_errors {
-            self.note_impersonation(ignore)?;
-            self.set_everywhere("Security.setIgnoreCertificateErrors", json!({ "ignore": ignore })).await?;
-        }
-        if let Some(user_agent) = user_agent {
-            self.set_everywhere("Emulation.setUserAgentOverride", json!({ "userAgent": user_agent })).await?;
-        }
-        if let Some(name) = session_name.filter(|_| self.state.lock().saved_as.is_none()) {
-            if self.workspace.has_state(&name)? {
-                self.load_state(&name).await?;
-            }
-            self.state.lock().saved_as = Some(name);
-        }
-        Ok(())
     }
 }
