@@ -24,7 +24,7 @@ pub enum Kind {
     Bundle = 1,
     /// To the run: the tool's code.
     Script,
-    /// To the run: its params as text, and its options as bytes, both JSON.
+    /// To the run: its params as JSON.
     Start,
     /// To the run: the answer to call `id`.
     Reply,
