@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use architect_model::capability::Reach;
 use futures_util::StreamExt;
@@ -69,11 +70,20 @@ pub async fn serve<Never>(listener: TcpListener, policy: &impl Policy, connectio
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
-            Ok((stream, _)) = listener.accept(), if connections.len() < connections_at_once => {
+            stream = accept(&listener), if connections.len() < connections_at_once => {
                 connections.push(serve_connection(stream, policy));
             }
             Some(()) = connections.next() => {}
-            else => return std::future::pending().await,
+        }
+    }
+}
+
+/// A failure passes, as when the process is out of descriptors, so it must not end the proxy.
+async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => return stream,
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }
 }
