@@ -1,48 +1,9 @@
 // Usage: node bundle.mjs OUT_DIR
-// Writes the runtime (main.js) and one CommonJS body for each `node:` module (node/<name>.js).
-import { existsSync } from "node:fs";
+// Writes the runtime (main.js) and one CommonJS body for each file of js/node outside internal/ (node/<name>.js).
+import { readdirSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-
-const MODULES = [
-  "assert",
-  "assert/strict",
-  "buffer",
-  "child_process",
-  "crypto",
-  "crypto/ciphers",
-  "deno",
-  "events",
-  "fs",
-  "fs/promises",
-  "http",
-  "https",
-  "os",
-  "path",
-  "path/posix",
-  "perf_hooks",
-  "process",
-  "querystring",
-  "readline",
-  "readline/promises",
-  "sqlite",
-  "std/encoding",
-  "std/encoding/base64",
-  "std/encoding/base64url",
-  "std/encoding/hex",
-  "std/path",
-  "stream",
-  "stream/consumers",
-  "stream/promises",
-  "stream/web",
-  "string_decoder",
-  "timers",
-  "timers/promises",
-  "url",
-  "util",
-  "zlib",
-];
 
 /** What the packages get in place of their polyfills, which serve old engines and are larger than the packages. */
 const STAND_INS = new Map([
@@ -66,6 +27,10 @@ if (process.argv.length !== 3) {
 }
 const outDir = resolve(process.argv[2]);
 const root = fileURLToPath(new URL(".", import.meta.url));
+
+const MODULES = readdirSync(join(root, "js/node"), { recursive: true, encoding: "utf8" })
+  .filter((file) => file.endsWith(".ts") && !file.endsWith(".d.ts") && !file.startsWith("internal/"))
+  .map((file) => file.slice(0, -".ts".length));
 
 /** @type {import("esbuild").BuildOptions} */
 const shared = {
@@ -100,9 +65,7 @@ const linkBuiltIns = {
   },
 };
 
-if (existsSync(join(root, "js/main.ts"))) {
-  await build({ ...shared, entryPoints: ["js/main.ts"], format: "iife", outfile: join(outDir, "main.js") });
-}
+await build({ ...shared, entryPoints: ["js/main.ts"], format: "iife", outfile: join(outDir, "main.js") });
 
 await build({
   ...shared,

@@ -1,6 +1,6 @@
 //! What an import names: one of the runtime's `node:` modules, or an npm package.
 
-/// `sandbox-image/bundle.mjs` builds these.
+/// Those in `sandbox-image/js/node` that a tool may import, and `module`. A test holds the two together.
 pub const BUILTINS: [&str; 30] = [
     "assert",
     "assert/strict",
@@ -34,7 +34,7 @@ pub const BUILTINS: [&str; 30] = [
     "zlib",
 ];
 
-/// The parts of Deno's standard library that it builds too.
+/// The parts of Deno's standard library that are there too.
 const DENO_STANDARD: [&str; 5] =
     ["std/encoding", "std/encoding/base64", "std/encoding/base64url", "std/encoding/hex", "std/path"];
 

@@ -16,7 +16,7 @@ pub const HEADER_BYTES: usize = 16;
 /// Sent on the control socket to ask for one more process. The answer carries its socket and its pidfd.
 pub const FORK_REQUEST: &[u8] = b"f";
 
-/// `sandbox-image/js/channel.ts` has the same numbers.
+/// `sandbox-image/js/channel.ts` has the same numbers. A test holds the two together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Kind {
