@@ -310,6 +310,13 @@ test("an edit keeps the packages until update_packages", async () => {
   assert.equal(await agent.call(name), "1.0.0");
 });
 
+test("a package that throws as it loads throws for each importer", async () => {
+  await registry.publish(cjs("half-loaded", 'exports.half = true; throw new Error("cannot load");'));
+  const code = `const attempt = () => { try { return require("half-loaded"); } catch (error) { return error.message; } };
+    return [attempt(), attempt()];`;
+  assert.deepEqual(await agent.evaluate(code), ["cannot load", "cannot load"]);
+});
+
 test("other bytes under the same version change the digest, and need a new approval", async () => {
   const name = await app.install({ code: 'return require("swapped");', capabilities: ["env:UNUSED"] });
   const { digest } = await sourceOf(name);

@@ -94,7 +94,13 @@ function requireThrough(links: Links, specifier: string): unknown {
     const module: Module = { exports: {} };
     const ownRequire: Require = (inner) => requireThrough(ownLinks, inner);
     packageModules[number] = module;
-    factory.call(module.exports, module, module.exports, ownRequire, importerFor(ownRequire));
+    try {
+      factory.call(module.exports, module, module.exports, ownRequire, importerFor(ownRequire));
+    } catch (error) {
+      // As in Node. The next importer would otherwise get what it had exported so far.
+      delete packageModules[number];
+      throw error;
+    }
   }
   return packageModules[number].exports;
 }
