@@ -2,11 +2,11 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useRead } from "../api/queries";
 import type { Api } from "../api/types";
-import { ActionDialog } from "../ui/actions";
+import { RemoveDialog } from "../ui/actions";
 import { Empty } from "../ui/Card";
 import { Loaded, Page } from "../ui/Page";
 import { type Column, Table } from "../ui/Table";
-import { Mono, revealAsString, Text } from "../ui/Text";
+import { Mono, Text } from "../ui/Text";
 import { TimeAgo } from "../ui/Time";
 
 type Grant = Api["BrowserGrant"];
@@ -22,13 +22,12 @@ const COLUMNS: Column<Grant>[] = [
     header: "Actions",
     kind: "actions",
     cell: (grant) => (
-      <ActionDialog
+      <RemoveDialog
         action="revoke_browser_site"
-        args={() => ({ holder: grant.holder, capability: grant.capability })}
-        trigger={{ children: "Revoke", "aria-label": `Revoke ${revealAsString(describe(grant))}` }}
-        title={`Revoke ${describe(grant)}?`}
-        description="All of that caller's browser sessions end at once. It can ask again."
-        submit={{ look: "danger", children: "Revoke" }}
+        args={{ holder: grant.holder, capability: grant.capability }}
+        verb="Revoke"
+        what={describe(grant)}
+        consequence="All of that caller's browser sessions end at once. It can ask again."
       />
     ),
   },

@@ -24,7 +24,13 @@ const COLUMNS: Column<Api["McpServerSummary"]>[] = [
     header: "Actions",
     kind: "actions",
     cell: ({ name }) => (
-      <RemoveDialog action="remove_mcp_server" verb="Remove" name={name} consequence="Tools that call it will fail." />
+      <RemoveDialog
+        action="remove_mcp_server"
+        args={{ name }}
+        verb="Remove"
+        what={name}
+        consequence="Tools that call it will fail."
+      />
     ),
   },
 ];

@@ -4,7 +4,7 @@ import { useParams } from "wouter";
 import { useRead } from "../api/queries";
 import type { Api } from "../api/types";
 import { Json, Listing } from "../code/Listing";
-import { DeleteDialog } from "../ui/actions";
+import { RemoveDialog } from "../ui/actions";
 import { Badge } from "../ui/Badge";
 import { Empty, Facts } from "../ui/Card";
 import { OffsetPager, PAGE_SIZE, useOffset } from "../ui/filters";
@@ -115,12 +115,12 @@ function Memory(): ReactNode {
             excerpt: memory.value,
             details: <WholeMemory memory={memory} />,
             remove: (
-              <DeleteDialog
+              <RemoveDialog
                 action="delete_memory"
                 args={{ namespace, key }}
                 what={`${key} in ${namespace}`}
                 consequence="No agent can recall it again."
-                onDeleted={list.refetch}
+                onRemoved={list.refetch}
               />
             ),
           };
@@ -161,7 +161,7 @@ function Resources(): ReactNode {
           excerpt: description,
           details: <WholeResource uri={uri} />,
           remove: (
-            <DeleteDialog
+            <RemoveDialog
               action="delete_resource"
               args={{ uri }}
               what={uri}
@@ -210,7 +210,7 @@ function Prompts(): ReactNode {
             />
           ),
           remove: (
-            <DeleteDialog
+            <RemoveDialog
               action="delete_prompt"
               args={{ name }}
               what={name}
@@ -238,7 +238,7 @@ function Personas(): ReactNode {
             <Facts facts={{ Tools: <ToolLinks names={tools} />, "System prompt": prompt && <Prose>{prompt}</Prose> }} />
           ),
           remove: (
-            <DeleteDialog
+            <RemoveDialog
               action="delete_persona"
               args={{ name }}
               what={name}
@@ -268,7 +268,7 @@ function Aliases(): ReactNode {
           excerpt: description,
           details: <Facts facts={{ Tool: <NameLink name={tool} />, "Preset params": <Json value={params} /> }} />,
           remove: (
-            <DeleteDialog action="delete_alias" args={{ alias }} what={alias} consequence="The tool itself stays." />
+            <RemoveDialog action="delete_alias" args={{ alias }} what={alias} consequence="The tool itself stays." />
           ),
         }))
       }

@@ -26,8 +26,9 @@ const REQUEST_COLUMNS: Column<Api["SecretRequest"]>[] = [
         <EnterSecret name={name} trigger={{ look: "primary", children: "Enter", "aria-label": `Enter ${name}` }} />
         <RemoveDialog
           action="delete_secret"
+          args={{ name }}
           verb="Decline"
-          name={name}
+          what={name}
           consequence="The request is removed. An agent can ask again."
         />
       </>
@@ -48,8 +49,8 @@ const SECRET_COLUMNS: Column<Api["SecretSummary"]>[] = [
         <EnterSecret name={name} trigger={{ children: "Replace", "aria-label": `Replace ${name}` }} />
         <RemoveDialog
           action="delete_secret"
-          verb="Delete"
-          name={name}
+          args={{ name }}
+          what={name}
           consequence="Tools that use it will fail until it is entered again."
         />
       </>

@@ -29,8 +29,9 @@ const COLUMNS: Column<Api["TokenSummary"]>[] = [
     cell: ({ name }) => (
       <RemoveDialog
         action="revoke_token"
+        args={{ name }}
         verb="Revoke"
-        name={name}
+        what={name}
         consequence="It stops working at once, and so do browser sessions made from it."
       />
     ),

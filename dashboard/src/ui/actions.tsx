@@ -95,55 +95,36 @@ export function ActionDialog<Name extends ActionName>({
   );
 }
 
-interface DeleteDialogProps<Name extends ActionName> {
+interface RemoveDialogProps<Name extends ActionName> {
   action: Name;
   args: Args<Name>;
-  /** Completes "Delete …". */
+  verb?: string;
+  /** Follows the verb. */
   what: string;
   consequence: string;
-  onDeleted?: () => void;
+  onRemoved?: () => void;
 }
 
-export function DeleteDialog<Name extends ActionName>({
+export function RemoveDialog<Name extends ActionName>({
   action,
   args,
+  verb = "Delete",
   what,
   consequence,
-  onDeleted,
-}: DeleteDialogProps<Name>): ReactNode {
+  onRemoved,
+}: RemoveDialogProps<Name>): ReactNode {
   return (
     <ActionDialog
       action={action}
       args={() => args}
-      trigger={{ children: "Delete", "aria-label": `Delete ${revealAsString(what)}` }}
-      title={`Delete ${what}?`}
-      description={consequence}
-      submit={{ look: "danger", children: "Delete" }}
-      onDone={(reply) => {
-        announce(reply);
-        onDeleted?.();
-      }}
-    />
-  );
-}
-
-interface RemoveDialogProps {
-  action: "delete_secret" | "revoke_token" | "remove_mcp_server";
-  verb: string;
-  name: string;
-  consequence: string;
-}
-
-/** For a table's row. */
-export function RemoveDialog({ action, verb, name, consequence }: RemoveDialogProps): ReactNode {
-  return (
-    <ActionDialog
-      action={action}
-      args={() => ({ name })}
-      trigger={{ children: verb, "aria-label": `${verb} ${name}` }}
-      title={`${verb} ${name}?`}
+      trigger={{ children: verb, "aria-label": `${verb} ${revealAsString(what)}` }}
+      title={`${verb} ${what}?`}
       description={consequence}
       submit={{ look: "danger", children: verb }}
+      onDone={(reply) => {
+        announce(reply);
+        onRemoved?.();
+      }}
     />
   );
 }

@@ -4,7 +4,7 @@ import { Link, useLocation, useParams } from "wouter";
 import { useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
 import { Json } from "../../code/Listing";
-import { ActionButton, ActionDialog, DeleteDialog } from "../../ui/actions";
+import { ActionButton, ActionDialog, RemoveDialog } from "../../ui/actions";
 import { Badge } from "../../ui/Badge";
 import { Card, Disclosure, Empty, Facts } from "../../ui/Card";
 import { Input, TextArea } from "../../ui/Field";
@@ -105,12 +105,12 @@ function Controls({ pipeline: { name, continuous } }: { pipeline: Pipeline }): R
           <Input label="Seconds between runs" name="pause" type="number" min={0} defaultValue={5} required />
         </ActionDialog>
       )}
-      <DeleteDialog
+      <RemoveDialog
         action="delete_pipeline"
         args={{ name }}
         what={name}
         consequence="Its state goes with it, and schedules and webhooks that run it will fail. Its runs stay on record."
-        onDeleted={() => navigate("/pipelines")}
+        onRemoved={() => navigate("/pipelines")}
       />
     </>
   );

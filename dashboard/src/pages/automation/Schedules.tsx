@@ -6,7 +6,7 @@ import { hasCode } from "../../api/client";
 import { useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
 import { Json } from "../../code/Listing";
-import { ActionButton, ActionDialog, DeleteDialog } from "../../ui/actions";
+import { ActionButton, ActionDialog, RemoveDialog } from "../../ui/actions";
 import { Card, Empty, Facts } from "../../ui/Card";
 import { Input, Select, TextArea } from "../../ui/Field";
 import { OffsetPager, PAGE_SIZE, useOffset } from "../../ui/filters";
@@ -106,12 +106,12 @@ export function SchedulePage(): ReactNode {
     <>
       <Controls schedule={schedule} />
       <Edit schedule={schedule} />
-      <DeleteDialog
+      <RemoveDialog
         action="delete_schedule"
         args={{ id }}
         what="this schedule"
         consequence="It fires no more. Its runs stay on record."
-        onDeleted={() => navigate("/schedules")}
+        onRemoved={() => navigate("/schedules")}
       />
     </>
   );

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { useLocation, useParams } from "wouter";
 import { useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
-import { DeleteDialog } from "../../ui/actions";
+import { RemoveDialog } from "../../ui/actions";
 import { Card, Empty, Facts } from "../../ui/Card";
 import { CopyButton } from "../../ui/CopyButton";
 import { formatCount } from "../../ui/format";
@@ -55,14 +55,14 @@ export function Webhooks(): ReactNode {
   );
 }
 
-function Delete({ webhook, onDeleted }: { webhook: Webhook; onDeleted?: () => void }): ReactNode {
+function Delete({ webhook, onRemoved }: { webhook: Webhook; onRemoved?: () => void }): ReactNode {
   return (
-    <DeleteDialog
+    <RemoveDialog
       action="delete_webhook"
       args={{ id: webhook.id }}
       what={nameOf(webhook)}
       consequence="Deliveries to it are refused from now on. Its runs stay on record."
-      onDeleted={onDeleted}
+      onRemoved={onRemoved}
     />
   );
 }
@@ -78,7 +78,7 @@ export function WebhookPage(): ReactNode {
       parent={{ label: "Webhooks", href: "/webhooks" }}
       badges={webhook && <Standing of={webhook} off="Off" />}
       summary={<Mono>{id}</Mono>}
-      actions={webhook && <Delete webhook={webhook} onDeleted={() => navigate("/webhooks")} />}
+      actions={webhook && <Delete webhook={webhook} onRemoved={() => navigate("/webhooks")} />}
     >
       <Loaded query={list}>{() => (webhook ? <Details webhook={webhook} /> : <Gone noun="webhook" />)}</Loaded>
       <History filter={{ source: id }} />

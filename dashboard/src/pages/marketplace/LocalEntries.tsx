@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
-import { ActionDialog, DeleteDialog } from "../../ui/actions";
+import { ActionDialog, RemoveDialog } from "../../ui/actions";
 import { Card, Empty } from "../../ui/Card";
 import { Loaded } from "../../ui/Page";
 import { type Column, Table } from "../../ui/Table";
@@ -60,7 +60,7 @@ function Controls({ entry: { id, name, version } }: { entry: Api["Listing"] }): 
       >
         <Overwrite />
       </ActionDialog>
-      <DeleteDialog
+      <RemoveDialog
         action="marketplace_delete"
         args={{ id }}
         what={`the entry for ${what}`}

@@ -2,7 +2,7 @@ import { Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { useRead } from "../../api/queries";
 import type { Api } from "../../api/types";
-import { ActionDialog } from "../../ui/actions";
+import { ActionDialog, RemoveDialog } from "../../ui/actions";
 import { Card, Empty } from "../../ui/Card";
 import { Input } from "../../ui/Field";
 import { NameLink } from "../../ui/links";
@@ -25,13 +25,12 @@ const COLUMNS: Column<Api["Peer"]>[] = [
     header: "Actions",
     kind: "actions",
     cell: ({ url }) => (
-      <ActionDialog
+      <RemoveDialog
         action="remove_marketplace_peer"
-        args={() => ({ url })}
-        trigger={{ children: "Remove", "aria-label": `Remove ${url}` }}
-        title={`Remove ${url}?`}
-        description="Its token is forgotten. The tools installed from it stay, and get no more updates."
-        submit={{ look: "danger", children: "Remove" }}
+        args={{ url }}
+        verb="Remove"
+        what={url}
+        consequence="Its token is forgotten. The tools installed from it stay, and get no more updates."
       />
     ),
   },
