@@ -1,8 +1,7 @@
 // Real files and git repositories for tools to work on.
-import assert from "node:assert/strict";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { runProgram } from "./system.mjs";
+import { outputOf } from "./system.mjs";
 
 /** Writes `files` (path to content) under `folder`, and gives the folder. */
 export async function fill(folder, files) {
@@ -17,8 +16,7 @@ export async function fill(folder, files) {
 export async function makeRepository(folder, commits) {
   const git = async (args, settings) => {
     const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1", ...settings };
-    const { code, stderr } = await runProgram("git", args, { cwd: folder, env });
-    assert.equal(code, 0, stderr);
+    await outputOf("git", args, { cwd: folder, env });
   };
   await git(["init", "--initial-branch=main"]);
   for (const [index, { author, subject, files }] of commits.entries()) {

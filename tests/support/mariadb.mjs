@@ -1,9 +1,8 @@
 // A real MariaDB server, from the system's packages. It stops with its `owner`.
-import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { serverFolder, serverUser, startServer } from "./servers.mjs";
-import { freePort, runProgram } from "./system.mjs";
+import { freePort, outputOf } from "./system.mjs";
 
 /** It has the database `shop`, and the user `clerk`, who may do anything. */
 export async function startMariaDb(owner, password) {
@@ -11,8 +10,7 @@ export async function startMariaDb(owner, password) {
   const [setUp, socket] = [join(folder, "set-up.sql"), join(folder, "socket")];
   const common = ["--no-defaults", `--datadir=${folder}/db`, "--innodb-log-file-size=4M", "--skip-name-resolve"];
   const options = { ...serverUser, cwd: folder };
-  const made = await runProgram("mariadb-install-db", [...common, "--skip-test-db"], options);
-  assert.equal(made.code, 0, made.stdout + made.stderr);
+  await outputOf("mariadb-install-db", [...common, "--skip-test-db"], options);
   await writeFile(
     setUp,
     `CREATE DATABASE shop CHARACTER SET utf8mb4;
@@ -23,9 +21,7 @@ export async function startMariaDb(owner, password) {
 
   const query = async (sql) => {
     const login = ["--no-defaults", "--protocol=tcp", "-h127.0.0.1", `-P${port}`, "-uclerk", `-p${password}`];
-    const { code, stdout, stderr } = await runProgram("mariadb", [...login, "-BN", "shop"], { input: sql });
-    assert.equal(code, 0, stderr);
-    return stdout.trim();
+    return await outputOf("mariadb", [...login, "-BN", "shop"], { input: sql });
   };
   return { folder, socket, url: `mysql://clerk:${password}@127.0.0.1:${port}/shop`, query };
 }

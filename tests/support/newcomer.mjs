@@ -10,7 +10,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Agent } from "./agent.mjs";
 import { App, BIN_DIR, ROOT } from "./app.mjs";
 import { serverUser } from "./servers.mjs";
-import { runProgram } from "./system.mjs";
+import { runProgram, shellQuoted } from "./system.mjs";
 
 const { CARGO_HOME, CARGO_TARGET_DIR, RUSTUP_HOME } = process.env;
 export const HIDDEN = [
@@ -22,8 +22,6 @@ export const HIDDEN = [
 ]
   .filter(existsSync)
   .map((folder) => realpathSync(folder));
-
-const quoted = (text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
 
 function locate(program) {
   const env = { PATH: `${process.env.PATH}:${BIN_DIR}` };
@@ -37,8 +35,8 @@ function wayIn(nodeDir) {
     ? [[], `${locate("setpriv")} --reuid ${serverUser.uid} --regid ${serverUser.gid} --clear-groups`]
     : [["--map-root-user"], `${unshare} --map-user ${process.getuid()} --map-group ${process.getgid()}`];
   const steps = [
-    `${mount} --rbind ${quoted(join(process.execPath, "../.."))} ${quoted(nodeDir)}`,
-    ...HIDDEN.map(quoted).map((folder) => `[ ! -e ${folder} ] || ${mount} -t tmpfs hidden ${folder}`),
+    `${mount} --rbind ${shellQuoted(join(process.execPath, "../.."))} ${shellQuoted(nodeDir)}`,
+    ...HIDDEN.map(shellQuoted).map((folder) => `[ ! -e ${folder} ] || ${mount} -t tmpfs hidden ${folder}`),
     `exec ${dropRights} "$@"`,
   ];
   return [unshare, ...enter, "--mount", "/bin/sh", "-ec", steps.join("\n"), "sh"];

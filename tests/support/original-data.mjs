@@ -1,8 +1,7 @@
 // A data folder as Architect MCP 1.0.0 leaves it: every row is still in the write-ahead log.
-import assert from "node:assert/strict";
 import { createCipheriv, createHash, randomBytes } from "node:crypto";
 import { fill } from "./files.mjs";
-import { runProgram } from "./system.mjs";
+import { outputOf } from "./system.mjs";
 
 const WHEN = "2025-03-01T09:30:00.000Z";
 const TIMES = "created_at, updated_at";
@@ -57,8 +56,7 @@ export async function writeOriginalData(folder, rows, { files = {}, without = []
   await fill(folder, files);
   const tables = Object.keys(TABLES).filter((table) => !without.includes(table));
   const input = tables.map((table) => tableSql(table, rows[table] ?? [], without)).join("\n");
-  const { code, stderr } = await runProgram("python3", ["-c", WRITE_AND_LEAVE, `${folder}/architect.db`], { input });
-  assert.equal(code, 0, stderr);
+  await outputOf("python3", ["-c", WRITE_AND_LEAVE, `${folder}/architect.db`], { input });
   return folder;
 }
 

@@ -4,10 +4,11 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { cp, mkdir, mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { App } from "./app.mjs";
-import { loopbackServer, runProgram } from "./system.mjs";
+import { fill } from "./files.mjs";
+import { loopbackServer, outputOf } from "./system.mjs";
 
 export const PACKAGES = fileURLToPath(new URL("../packages", import.meta.url));
 const CACHE = join(PACKAGES, ".packed");
@@ -17,8 +18,7 @@ const readJson = async (path) => JSON.parse(await readFile(path, "utf8"));
 /** Packs `folders` into `destination`. Gives the manifest, file name and hash of each. */
 async function pack(folders, destination) {
   const options = ["--ignore-scripts", "--offline", "--json", "--cache", join(destination, "npm-cache")];
-  const { code, stdout, stderr } = await runProgram("npm", ["pack", ...options, ...folders], { cwd: destination });
-  assert.equal(code, 0, stderr);
+  const stdout = await outputOf("npm", ["pack", ...options, ...folders], { cwd: destination });
   await rm(join(destination, "npm-cache"), { recursive: true, force: true });
   const packed = new Map(Object.values(JSON.parse(stdout)).map((each) => [each.id, each]));
   const manifests = await Promise.all(folders.map((folder) => readJson(join(folder, "package.json"))));
@@ -94,11 +94,7 @@ export async function startRegistry(owner) {
     const sources = packages.map(async ({ contents, tag: _tag, dist: _dist, ...manifest }, index) => {
       const source = join(folder, `${index}`);
       const files = { "package.json": JSON.stringify({ version: "1.0.0", ...manifest }), ...contents };
-      for (const [path, text] of Object.entries(files)) {
-        await mkdir(dirname(join(source, path)), { recursive: true });
-        await writeFile(join(source, path), text);
-      }
-      return source;
+      return await fill(source, files);
     });
     const releases = await pack(await Promise.all(sources), folder);
     releases.forEach((release, index) => add(folder, release, packages[index]));

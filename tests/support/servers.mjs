@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { chown, mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { eventually, freePort, runProgram } from "./system.mjs";
+import { eventually, freePort, outputOf } from "./system.mjs";
 
 const env = { ...process.env, LC_ALL: "C", PATH: `${process.env.PATH}:/usr/sbin` };
 
@@ -54,12 +54,7 @@ export async function startPostgres(owner) {
   const program = (name) => `/usr/lib/postgresql/${newest}/bin/${name}`;
   const [folder, port] = [await serverFolder(owner), await freePort()];
   const options = { ...serverUser, cwd: folder, env };
-  const made = await runProgram(
-    program("initdb"),
-    ["-D", "db", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"],
-    options,
-  );
-  assert.equal(made.code, 0, made.stderr);
+  await outputOf(program("initdb"), ["-D", "db", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"], options);
   const args = ["-D", "db", "-h", "127.0.0.1", "-p", `${port}`, "-k", ""];
   // SIGQUIT writes no checkpoint, so the next start recovers as from a crash.
   const launch = [program("postgres"), args, /ready to accept/, { ...options, signal: "SIGQUIT" }];
@@ -67,11 +62,9 @@ export async function startPostgres(owner) {
 
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   const query = async (sql) => {
-    const { code, stdout, stderr } = await runProgram(program("psql"), [url, "-XAtq", "-v", "ON_ERROR_STOP=1"], {
+    return await outputOf(program("psql"), [url, "-XAtq", "-v", "ON_ERROR_STOP=1"], {
       input: sql,
     });
-    assert.equal(code, 0, stderr);
-    return stdout.trim();
   };
   return { ...server, port, url, query };
 }

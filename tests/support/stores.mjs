@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { App, ARCHITECT } from "./app.mjs";
 import { startPostgres } from "./servers.mjs";
-import { eventually, runProgram } from "./system.mjs";
+import { eventually, outputOf } from "./system.mjs";
 
 export const STORES = ["SQLite", "PostgreSQL"];
 
@@ -21,8 +21,7 @@ export async function createOn(store, settings) {
     return Object.assign(app, { runSql: query });
   }
   const runSql = async (input) => {
-    const { code, stderr } = await runProgram("python3", ["-c", RUN_SQL, join(app.dataDir, "architect.db")], { input });
-    assert.equal(code, 0, stderr);
+    await outputOf("python3", ["-c", RUN_SQL, join(app.dataDir, "architect.db")], { input });
   };
   return Object.assign(app, { runSql });
 }

@@ -1,4 +1,5 @@
 // Ports, programs and waiting.
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -53,6 +54,15 @@ export async function runProgram(command, args, { input, ...options } = {}) {
   const [stdout, stderr, [code]] = await Promise.all([read(child.stdout), read(child.stderr), once(child, "close")]);
   return { code, stdout, stderr };
 }
+
+/** The same, for a program that must succeed. Gives what it printed, trimmed. */
+export async function outputOf(command, args, options) {
+  const { code, stdout, stderr } = await runProgram(command, args, options);
+  assert.equal(code, 0, `${command} ${args.join(" ")}\n${stdout}${stderr}`);
+  return stdout.trim();
+}
+
+export const shellQuoted = (word) => `'${word.replaceAll("'", String.raw`'\''`)}'`;
 
 /**
  * An HTTP server on loopback that stops with `owner`. `answer(request, response)` sees `request.body` and

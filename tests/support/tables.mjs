@@ -1,7 +1,6 @@
 // Every row of one of Architect's databases, in a form that is the same for SQLite and PostgreSQL.
-import assert from "node:assert/strict";
 import { join } from "node:path";
-import { runProgram } from "./system.mjs";
+import { outputOf } from "./system.mjs";
 
 const DUMP = `import json, sqlite3, sys
 database = sqlite3.connect(sys.argv[1], timeout=30)
@@ -19,8 +18,7 @@ function comparable(tables) {
 }
 
 export async function tablesInFile(path) {
-  const { code, stdout, stderr } = await runProgram("python3", ["-c", DUMP, path]);
-  assert.equal(code, 0, stderr);
+  const stdout = await outputOf("python3", ["-c", DUMP, path]);
   return comparable(JSON.parse(stdout));
 }
 

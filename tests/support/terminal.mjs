@@ -4,13 +4,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { ARCHITECT } from "./app.mjs";
 import { childrenOf } from "./processes.mjs";
-import { eventually, runProgram } from "./system.mjs";
-
-const quoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
+import { eventually, runProgram, shellQuoted } from "./system.mjs";
 
 /** Starts the CLI. `answer` waits for a question and types a line; `ended` gives `{code, screen}`. */
 export function atTerminal(app, args) {
-  const command = `exec ${[ARCHITECT, ...args].map(quoted).join(" ")}`;
+  const command = `exec ${[ARCHITECT, ...args].map(shellQuoted).join(" ")}`;
   const options = { env: { ...app.env, SHELL: "/bin/sh" }, cwd: app.folder };
   const child = spawn("script", ["--quiet", "--return", "--command", command, "/dev/null"], options);
   let screen = "";

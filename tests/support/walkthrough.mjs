@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { BIN_DIR } from "./app.mjs";
-import { runProgram } from "./system.mjs";
+import { outputOf } from "./system.mjs";
 
 /** `text` with the test's own values for its placeholders, each of which must be there. */
 export function filledIn(text, values) {
@@ -25,9 +25,7 @@ function bash(app, script, env) {
 /** Runs commands in the app's folder, all of which must succeed. Gives what they printed. */
 export async function shell(app, script, { env, input } = {}) {
   const [program, args, options] = bash(app, script, env);
-  const { code, stdout, stderr } = await runProgram(program, args, { ...options, input });
-  assert.equal(code, 0, `${script}\n${stdout}${stderr}`);
-  return stdout.trim();
+  return await outputOf(program, args, { ...options, input });
 }
 
 /** The same, where the last line starts a server. That stops with the app. */

@@ -1,10 +1,9 @@
 // A small website on loopback, for the browser gateway to visit.
-import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import * as http from "node:http";
 import * as https from "node:https";
-import { runProgram } from "./system.mjs";
+import { outputOf } from "./system.mjs";
 
 export const ACCOUNT = { username: "member", password: "correct-horse/9 &battery" };
 
@@ -72,8 +71,7 @@ function greet(request, socket) {
 
 async function selfSignedCertificate() {
   const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1 -keyout -";
-  const { code, stdout, stderr } = await runProgram("openssl", request.split(" "));
-  assert.equal(code, 0, stderr);
+  const stdout = await outputOf("openssl", request.split(" "));
   return { key: stdout, cert: stdout };
 }
 
