@@ -102,6 +102,22 @@ describe("every route", () => {
     assert.equal((await app.post(tokens.approver, "grant_approval", { name, digest })).body.status, "active");
   });
 
+  test("answers a body that is too large with a JSON error that names the limit", async () => {
+    for (const [path, bytes, limit] of [
+      ["/api/actions/list_tools", 64 << 20, "64 MB"],
+      ["/api/memory/set", 64 << 20, "64 MB"],
+      ["/sign-in", 4096, "4 KB"],
+    ]) {
+      const headers = { authorization: `Bearer ${tokens.agent}` };
+      const response = await fetch(app.url + path, { method: "POST", headers, body: Buffer.alloc(bytes + 1, " ") });
+      assert.equal(response.status, 413, path);
+      assert.deepEqual(await response.json(), {
+        code: "invalid",
+        error: `The body is over the size limit of ${limit}.`,
+      });
+    }
+  });
+
   test("answers mistakes with a status and a JSON error", async () => {
     for (const [path, body, status, error] of [
       ["/api/actions/list_tols", {}, 404, /Did you mean 'list_tools'/],

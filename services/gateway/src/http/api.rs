@@ -8,7 +8,6 @@ use architect_api::Error;
 use architect_bus::trace;
 use architect_model::actor::Actor;
 use architect_store::Revision;
-use axum::body::Bytes;
 use axum::extract::{FromRequestParts, Path, State};
 use axum::response::Response;
 use axum::response::sse::Event;
@@ -19,7 +18,8 @@ use http::request::Parts;
 use serde_json::{Value, json};
 use tracing::Instrument;
 
-use super::{Refused, Result, auth, json_response, original, parse_body};
+use super::body::JsonBody;
+use super::{Refused, Result, auth, json_response, original};
 use crate::Gateway;
 use crate::dispatch::Context;
 
@@ -73,9 +73,14 @@ impl FromRequestParts<Arc<Gateway>> for Context {
     }
 }
 
-async fn call_action(context: Context, Path(name): Path<String>, headers: HeaderMap, body: Bytes) -> Result<Response> {
+async fn call_action(
+    context: Context,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    JsonBody(args): JsonBody,
+) -> Result<Response> {
     let span = trace::span("POST /api/actions", headers.get(trace::HEADER).and_then(|parent| parent.to_str().ok()));
-    let reply = context.dispatch(Gateway::find_action(&name)?, parse_body(&body)?).instrument(span).await?;
+    let reply = context.dispatch(Gateway::find_action(&name)?, args).instrument(span).await?;
     Ok(json_response(context.visible(reply.to_json()).await?))
 }
 

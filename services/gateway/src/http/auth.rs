@@ -14,7 +14,6 @@ use architect_model::sha256_hex;
 use architect_model::time::Timestamp;
 use architect_store::credentials::{SignIn, SignInKind};
 use axum::Json;
-use axum::body::Bytes;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -22,11 +21,14 @@ use cookie::{Cookie, SameSite};
 use http::{HeaderMap, Method, header};
 use serde_json::json;
 
+use super::body::JsonBody;
 use super::oidc::RESOURCE_METADATA;
-use super::{Refused, Result, parse_body};
+use super::{Refused, Result};
 use crate::Gateway;
 
 const SESSION_KEY_HEADER: &str = "x-csrf-token";
+/// Anyone may try to sign in, so far less is read than on other routes.
+const SIGN_IN_BYTES: usize = 4096;
 const LINK_LIFE: Duration = Duration::from_secs(15 * 60);
 const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// The provider is asked again daily, so that a role taken away there ends here.
@@ -183,10 +185,11 @@ pub async fn require_token(
 }
 
 /// Takes `{link}` or `{token}`, sets the cookie, and answers `{csrf_token}`.
-pub async fn sign_in(State(gateway): State<Arc<Gateway>>, peer: Peer, request: Request) -> Result<Response> {
-    // Anyone may call this, so it reads far less than other routes do.
-    let body: Bytes = axum::body::to_bytes(request.into_body(), 4096).await.map_err(Error::invalid)?;
-    let body = parse_body(&body)?;
+pub async fn sign_in(
+    State(gateway): State<Arc<Gateway>>,
+    peer: Peer,
+    JsonBody(body): JsonBody<SIGN_IN_BYTES>,
+) -> Result<Response> {
     let link_hash = body["link"].as_str().map(sha256_hex);
     let spent = || {
         gateway.failed_sign_ins.count(

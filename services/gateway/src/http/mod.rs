@@ -2,6 +2,7 @@
 
 mod api;
 mod auth;
+mod body;
 mod dashboard;
 mod failures;
 mod guard;
@@ -13,7 +14,7 @@ mod original_saved;
 use std::sync::Arc;
 
 use architect_api::{Error, ErrorCode};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::middleware::from_fn_with_state;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -37,7 +38,6 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         .merge(mcp)
         .merge(oidc::routes())
         .fallback(dashboard::serve)
-        .layer(DefaultBodyLimit::max(crate::mcp::MAX_MESSAGE_BYTES))
         .layer(from_fn_with_state(gateway.clone(), guard::check_host_and_origin))
         // Probes come by address, so this stands outside the Host check.
         .route("/health", get(health))
@@ -97,13 +97,6 @@ impl IntoResponse for Refused {
         };
         (status, Json(self.0)).into_response()
     }
-}
-
-/// A request's JSON body. An empty one counts as `{}`.
-fn parse_body(body: &[u8]) -> Result<serde_json::Value> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
-    Ok(serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
-        .map_err(|error| Error::invalid(format!("The body is not valid JSON: {error}.")))?)
 }
 
 fn json_response(json: String) -> Response {

@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 
-use architect_api::actions::find::{GetToolSource, ListTools, ToolSource};
+use architect_api::actions::find::{GetToolSource, ListTools, MatchIntent, ToolSource};
 use architect_api::actions::{approvals, automation, composition, runs, secrets, status, tools, upkeep};
 use architect_api::catalog::Action;
 use architect_api::{Error, arguments};
 use architect_model::original::capability_object;
-use axum::body::Bytes;
 use axum::extract::{Path, Query};
 use axum::response::Response;
 use axum::routing::{get, post, put};
 use serde_json::{Map, Value, json};
 
 use super::api::Route;
-use super::{Result, json_response, parse_body};
+use super::body::JsonBody;
+use super::{Result, json_response};
 use crate::dispatch::Context;
 
 pub fn table() -> [Route; 12] {
@@ -40,8 +40,8 @@ impl Context {
     }
 
     /// With the body's members as the arguments, beside the name from the path.
-    async fn perform_on<A: Action>(&self, name: &str, body: &[u8]) -> Result<A::Output> {
-        let Value::Object(mut args) = parse_body(body)? else {
+    async fn perform_on<A: Action>(&self, name: &str, body: Value) -> Result<A::Output> {
+        let Value::Object(mut args) = body else {
             return Err(Error::invalid("The body is a JSON object.").into());
         };
         args.insert("name".into(), name.into());
@@ -171,9 +171,9 @@ async fn list_secrets(context: Context) -> Result<Response> {
         .await
 }
 
-async fn run(context: Context, Path(name): Path<String>, body: Bytes) -> Result<Response> {
+async fn run(context: Context, Path(name): Path<String>, JsonBody(body): JsonBody) -> Result<Response> {
     let runs::RunOutcome { result, failure, logs, duration_ms, .. } =
-        context.perform_on::<runs::RunTool>(&name, &body).await?;
+        context.perform_on::<runs::RunTool>(&name, body).await?;
     let outcome = match failure {
         None => json!({ "success": true, "result": result, "logs": logs, "durationMs": duration_ms }),
         Some(failure) => json!({ "success": false, "error": failure.message, "logs": logs, "durationMs": duration_ms }),
@@ -181,20 +181,19 @@ async fn run(context: Context, Path(name): Path<String>, body: Bytes) -> Result<
     context.respond(outcome).await
 }
 
-async fn approve(context: Context, Path(name): Path<String>, body: Bytes) -> Result<Response> {
-    let change = context.perform_on::<approvals::GrantApproval>(&name, &body).await?;
+async fn approve(context: Context, Path(name): Path<String>, JsonBody(body): JsonBody) -> Result<Response> {
+    let change = context.perform_on::<approvals::GrantApproval>(&name, body).await?;
     context.respond(json!({ "success": change.status == tools::ToolStatus::Active, "message": change.message })).await
 }
 
-async fn set_code(context: Context, Path(name): Path<String>, body: Bytes) -> Result<Response> {
-    let change = context.perform_on::<tools::UpdateTool>(&name, &body).await?;
+async fn set_code(context: Context, Path(name): Path<String>, JsonBody(body): JsonBody) -> Result<Response> {
+    let change = context.perform_on::<tools::UpdateTool>(&name, body).await?;
     context.respond(json!({ "success": true, "version": change.version, "message": change.message })).await
 }
 
-async fn deprecate(context: Context, Path(name): Path<String>, body: Bytes) -> Result<Response> {
-    context.perform_on::<tools::MarkToolDeprecated>(&name, &body).await?;
-    let given = parse_body(&body)?;
-    context.respond(json!({ "name": name, "deprecated": given["deprecated"], "reason": given["reason"] })).await
+async fn deprecate(context: Context, Path(name): Path<String>, JsonBody(body): JsonBody) -> Result<Response> {
+    context.perform_on::<tools::MarkToolDeprecated>(&name, body.clone()).await?;
+    context.respond(json!({ "name": name, "deprecated": body["deprecated"], "reason": body["reason"] })).await
 }
 
 async fn reload(context: Context) -> Result<Response> {
@@ -202,8 +201,6 @@ async fn reload(context: Context) -> Result<Response> {
     context.respond(json!({ "reloaded": true })).await
 }
 
-async fn match_intent(context: Context, body: Bytes) -> Result<Response> {
-    context
-        .respond(json!(context.perform_raw::<architect_api::actions::find::MatchIntent>(parse_body(&body)?).await?))
-        .await
+async fn match_intent(context: Context, JsonBody(body): JsonBody) -> Result<Response> {
+    context.respond(json!(context.perform_raw::<MatchIntent>(body).await?)).await
 }

@@ -6,14 +6,14 @@ use architect_api::ErrorCode;
 use architect_api::actions::{automation, composition, saved, sharing, upkeep};
 use architect_api::catalog::Action;
 use architect_store::entries::LocalEntry;
-use axum::body::Bytes;
 use axum::extract::Query;
 use axum::response::Response;
 use axum::routing::{MethodRouter, delete, get, post};
 use serde_json::{Value, json};
 
 use super::api::Route;
-use super::{Refused, Result, parse_body};
+use super::body::JsonBody;
+use super::{Refused, Result};
 use crate::dispatch::Context;
 
 type Params = Query<HashMap<String, String>>;
@@ -74,7 +74,7 @@ pub fn table() -> [Route; 17] {
             "post",
             "/cache",
             "clear_cache. Body: {tool}.",
-            post(async |context: Context, body: Bytes| clear_cache(&context, parse_body(&body)?).await),
+            post(async |context: Context, JsonBody(given): JsonBody| clear_cache(&context, given).await),
         ),
         ("get", "/marketplace", "The entries of the local marketplace, as peers read them.", get(local_entries)),
         ("post", "/marketplace/install", "marketplace_import. Body: {id}.", post(install_local_entry)),
@@ -125,14 +125,13 @@ async fn list_memory(context: Context, Query(query): Params) -> Result<Response>
         .await
 }
 
-async fn set_memory(context: Context, body: Bytes) -> Result<Response> {
-    let given = parse_body(&body)?;
+async fn set_memory(context: Context, JsonBody(given): JsonBody) -> Result<Response> {
     context.perform_raw::<saved::SetMemory>(given.clone()).await?;
     context.respond(json!({ "key": given["key"], "namespace": given["namespace"].as_str().unwrap_or("default") })).await
 }
 
-async fn delete_memory(context: Context, body: Bytes) -> Result<Response> {
-    let deleted = match context.perform_raw::<saved::DeleteMemory>(parse_body(&body)?).await {
+async fn delete_memory(context: Context, JsonBody(given): JsonBody) -> Result<Response> {
+    let deleted = match context.perform_raw::<saved::DeleteMemory>(given).await {
         Err(Refused(error)) if error.code == ErrorCode::NotFound => false,
         other => other.map(|_| true)?,
     };
@@ -147,7 +146,7 @@ async fn local_entries(context: Context) -> Result<Response> {
         .await
 }
 
-async fn install_local_entry(context: Context, body: Bytes) -> Result<Response> {
-    let tool = context.perform_raw::<sharing::MarketplaceImport>(parse_body(&body)?).await?.tool;
+async fn install_local_entry(context: Context, JsonBody(given): JsonBody) -> Result<Response> {
+    let tool = context.perform_raw::<sharing::MarketplaceImport>(given).await?.tool;
     context.respond(json!({ "installed": tool.name, "message": tool.message })).await
 }
