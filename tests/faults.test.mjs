@@ -1,7 +1,7 @@
 // What goes wrong on a real machine. Each fault is named with its remedy, and loses nothing.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { readFile, readdir, rename, writeFile } from "node:fs/promises";
+import { mkdir, readFile, readdir, rename, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { textOf } from "./support/agent.mjs";
@@ -54,6 +54,18 @@ describe("a full disk", () => {
     await app.disk.free();
     await keepSomething(app);
     await assertKept(app);
+  });
+
+  test("stops a first start beside a key file, and the empty database is not taken for a damaged one", async (t) => {
+    const app = await owned(t, createOnSmallDisk());
+    await mkdir(app.dataDir, { recursive: true });
+    await writeFile(join(app.dataDir, "master.key"), "ab".repeat(32));
+    await app.disk.fill();
+    await assertFails(app, ["action", "list_tools"], FULL);
+    assert.equal((await stat(join(app.dataDir, "architect.db"))).size, 0);
+    await app.disk.free();
+    await app.operate(["action", "list_tools"]);
+    assert.ok(!existsSync(join(app.dataDir, "architect.db.new")));
   });
 
   test("refuses changes and runs, keeps all that was acknowledged, and needs no restart", async (t) => {
@@ -157,7 +169,7 @@ describe("a damaged database", () => {
     await keepSomething(app);
     await app.operate(["backup", "backup.db"]);
     const [path, whole] = await settle(app);
-    for (const damaged of [Buffer.from("not a database ".repeat(500)), whole.subarray(0, 8192)]) {
+    for (const damaged of [Buffer.from("not a database ".repeat(500)), whole.subarray(0, 8192), Buffer.alloc(0)]) {
       await writeFile(path, damaged);
       await assertNothingStarts(app, DAMAGED);
       assert.deepEqual(await readFile(path), damaged);
@@ -168,6 +180,17 @@ describe("a damaged database", () => {
     }
     await app.operate(["restore", "backup.db"]);
     await assertKept(app);
+  });
+
+  test("that is cut to nothing keeps its log, even with no key file beside it", async (t) => {
+    const app = await owned(t, createOn("SQLite"));
+    app.env.ARCHITECT_MASTER_KEY = "ab".repeat(32);
+    await app.operate(["action", "list_tools"]);
+    const path = join(app.dataDir, "architect.db");
+    await writeFile(path, "");
+    await writeFile(`${path}-wal`, "the newest rows");
+    await assertFails(app, ["action", "list_tools"], /architect\.db: .*the file is empty\. The file is damaged/);
+    assert.equal(await readFile(`${path}-wal`, "utf8"), "the newest rows");
   });
 
   test("that still opens is found by doctor, and by the query that meets the damage", async (t) => {

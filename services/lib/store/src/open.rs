@@ -130,11 +130,17 @@ async fn open_sqlite(path: &Path) -> Result<Pools> {
     let lock_path = path.with_extension("lock");
     let lock = create_private(&lock_path)?;
     lock.lock().map_err(|source| Error::File { path: lock_path, source })?;
+    // SQLite takes an empty file for a new database, and deletes its WAL. Only one that we left unfinished is new.
+    let unfinished_mark = path.with_added_extension("new");
     if !path.exists() {
+        create_private(&unfinished_mark)?;
         create_private(path)?;
+    } else if path.metadata().is_ok_and(|file| file.len() == 0) && !unfinished_mark.exists() {
+        return Err(Error::corrupt(Some("the file is empty")));
     }
     let writer = Pool::of_one_writer(path);
     writer.lease().await?.execute("PRAGMA journal_mode = WAL", &[], Pace::Any)?;
+    std::fs::remove_file(unfinished_mark).ok();
     let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE);
     let mut connection = SqliteConnection::connect_with(&options).await?;
     migrator("INTEGER PRIMARY KEY").run(&mut connection).await.map_err(migration_error)?;

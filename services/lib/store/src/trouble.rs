@@ -46,6 +46,11 @@ impl Trouble {
 }
 
 impl Error {
+    /// Damage to a SQLite file that no query has met.
+    pub(crate) fn corrupt(finding: Option<&str>) -> Self {
+        rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), finding.map(Into::into)).into()
+    }
+
     pub fn trouble(&self) -> Option<Trouble> {
         match self {
             Self::Database(cause) => match cause.downcast_ref::<rusqlite::Error>() {
@@ -80,10 +85,7 @@ impl Store {
         let verdict: String = queries.one("PRAGMA quick_check(1)", &[]).await?.get("quick_check")?;
         match verdict.lines().last() {
             Some("ok") => Ok(()),
-            finding => {
-                let corrupt = ffi::Error::new(ffi::SQLITE_CORRUPT);
-                Err(rusqlite::Error::SqliteFailure(corrupt, finding.map(Into::into)).into())
-            }
+            finding => Err(Error::corrupt(finding)),
         }
     }
 }
