@@ -7,6 +7,7 @@ mod background;
 mod backup;
 mod browsing;
 mod change;
+mod concurrency;
 mod dispatch;
 mod housekeeping;
 pub mod http;

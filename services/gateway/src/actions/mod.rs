@@ -1,13 +1,14 @@
 //! The handler of each action in the catalog. The dispatcher has already checked the role and parsed the arguments.
 
 mod access;
+mod aliases;
 mod anomalies;
 mod approvals;
 mod authoring;
 mod automation;
+mod batches;
 mod browser;
 mod caches;
-mod composition;
 mod consent;
 mod exports;
 mod find;
@@ -16,6 +17,7 @@ mod local_marketplace;
 mod marketplace;
 mod mcp_servers;
 mod personas;
+mod pipelines;
 mod review;
 mod runs;
 mod saved;
@@ -26,7 +28,7 @@ mod templates;
 pub mod webhooks;
 
 use crate::dispatch::Handlers;
-pub use composition::map_concurrently;
+
 pub use runs::PagedPart;
 
 pub fn handlers() -> Handlers {
@@ -35,6 +37,10 @@ pub fn handlers() -> Handlers {
         .on(access::get_connection)
         .on(access::list_tokens)
         .on(access::revoke_token)
+        .on(aliases::create_alias)
+        .on(aliases::delete_alias)
+        .on(aliases::execute_alias)
+        .on(aliases::list_aliases)
         .on(anomalies::clear_anomaly)
         .on(anomalies::get_anomalies)
         .on(anomalies::get_mutation_context)
@@ -50,6 +56,7 @@ pub fn handlers() -> Handlers {
         .on(authoring::rollback_tool)
         .on(authoring::update_tool)
         .on(authoring::validate_tool)
+        .on(batches::batch_execute)
         .on_all(architect_api::catalog::Gateway::Browser, browser::act)
         .on(browser::list_browser_sites)
         .on(browser::revoke_browser_site)
@@ -57,17 +64,6 @@ pub fn handlers() -> Handlers {
         .on(caches::clear_cache)
         .on(caches::clear_knowledge_cache)
         .on(caches::knowledge_cache_stats)
-        .on(composition::batch_execute)
-        .on(composition::create_alias)
-        .on(composition::create_pipeline)
-        .on(composition::delete_alias)
-        .on(composition::delete_pipeline)
-        .on(composition::execute_alias)
-        .on(composition::execute_pipeline)
-        .on(composition::list_aliases)
-        .on(composition::list_pipelines)
-        .on(composition::start_pipeline)
-        .on(composition::stop_pipeline)
         .on(consent::answer_request)
         .on(consent::list_requests)
         .on(consent::review_request)
@@ -112,6 +108,12 @@ pub fn handlers() -> Handlers {
         .on(personas::delete_persona)
         .on(personas::list_personas)
         .on(personas::update_persona)
+        .on(pipelines::create_pipeline)
+        .on(pipelines::delete_pipeline)
+        .on(pipelines::execute_pipeline)
+        .on(pipelines::list_pipelines)
+        .on(pipelines::start_pipeline)
+        .on(pipelines::stop_pipeline)
         .on(review::list_approval_requests)
         .on(review::review_tool)
         .on(runs::cancel_run)

@@ -90,7 +90,7 @@ pub async fn repeat_run(context: Context, RepeatRun { id }: RepeatRun) -> Result
         Some(code) => execute_code(context, ExecuteCode { code, params, timeout_ms: None }).await,
         None => match record.summary.tool_name.strip_prefix("pipeline:") {
             Some(name) => {
-                super::composition::execute_pipeline(
+                super::pipelines::execute_pipeline(
                     context,
                     ExecutePipeline { name: name.into(), input: params, background: false },
                 )

@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
+use crate::concurrency::map_concurrently;
 use crate::dispatch::Context;
 use crate::invoke::{Launch, Target};
 
@@ -158,11 +159,7 @@ impl Execution {
                 .inspect_err(|_| has_failed.store(true, Relaxed))
                 .map_err(|failure| Failure { message: format!("Item {index}: {}", failure.message), ..failure })
         };
-        crate::actions::map_concurrently(items, step.concurrency, for_item)
-            .await
-            .into_iter()
-            .collect::<Attempt<Value>>()
-            .map(Some)
+        map_concurrently(items, step.concurrency, for_item).await.into_iter().collect::<Attempt<Value>>().map(Some)
     }
 
     async fn call(&self, tool: &str, step: &Step, number: &str, scope: &Scope, in_loop: Scope) -> Attempt<Value> {

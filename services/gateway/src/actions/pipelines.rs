@@ -1,114 +1,21 @@
-//! Aliases, batches and pipelines.
+//! Saving pipelines, and starting them once or continuously. `background` runs their steps.
 
 use architect_api::actions::Done;
 use architect_api::actions::composition::*;
 use architect_api::actions::runs::RunOutcome;
 use architect_api::{Error, Result};
 use architect_model::automation::{Continuous, Job, Runnable};
-use architect_model::limits::{BATCH_INPUTS, PARAMS_BYTES, RESULT_BYTES, check_size};
+use architect_model::limits::{PARAMS_BYTES, check_size};
 use architect_model::name::check_label;
 use architect_model::pipeline::{self, Pipeline};
-use architect_model::run::{Failure, FailureKind, Trigger};
-use architect_model::saved::Alias;
+use architect_model::run::Trigger;
 use architect_model::time::Timestamp;
 use architect_store::entries::{Key, PipelineState};
 use architect_store::runs::RunFilter;
-use futures_util::StreamExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::background::{condition_code, find_pipeline};
 use crate::dispatch::Context;
-use crate::invoke::{Launch, Recording, Target};
-
-/// Works on a few items at a time, and gives the outcomes in the order of the items.
-pub async fn map_concurrently<Item, Work: Future>(
-    items: Vec<Item>,
-    concurrency: Option<usize>,
-    work: impl Fn(usize, Item) -> Work,
-) -> Vec<Work::Output> {
-    let numbered = |(index, item)| futures_util::future::join(std::future::ready(index), work(index, item));
-    let all: Vec<_> = items.into_iter().enumerate().map(numbered).collect();
-    let mut outcomes: Vec<_> =
-        futures_util::stream::iter(all).buffer_unordered(concurrency.unwrap_or(5).clamp(1, 20)).collect().await;
-    outcomes.sort_by_key(|(index, _)| *index);
-    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
-}
-
-pub async fn batch_execute(
-    context: Context,
-    BatchExecute { tool_name, inputs, concurrency }: BatchExecute,
-) -> Result<RunOutcome> {
-    if inputs.len() > BATCH_INPUTS {
-        return Err(Error::invalid(format!(
-            "A batch has at most {BATCH_INPUTS} inputs; this one has {}.",
-            inputs.len()
-        )));
-    }
-    context.runnable_version(&tool_name).await?;
-    let params = json!({ "inputs": inputs }).to_string();
-    check_size("The inputs", params.len(), PARAMS_BYTES).map_err(Error::invalid)?;
-    let mut recording = Recording::start(
-        &context,
-        &format!("batch:{tool_name}"),
-        0,
-        &Launch::by(Trigger::Batch),
-        &params,
-        context.vault.current().await?,
-    );
-    let (context, launch) =
-        (&recording.context.clone(), &Launch { parent_id: Some(recording.id().clone()), ..Launch::by(Trigger::Batch) });
-    let tool_name = &tool_name;
-    let run_one = |_, input: architect_api::actions::JsonObject| async move {
-        if context.cancelled.is_cancelled() {
-            return Value::Null;
-        }
-        match context.invoke(Target::Named(tool_name), input.into(), launch.clone()).await.map(|ran| ran.outcome) {
-            Ok(RunOutcome { failure: None, result, .. }) => json!({ "result": result }),
-            Ok(RunOutcome { failure, run_id, .. }) => {
-                json!({ "error": failure.map(|failure| failure.to_string()), "run_id": run_id })
-            }
-            Err(refusal) => json!({ "error": refusal.message }),
-        }
-    };
-    let results = recording.report_during(map_concurrently(inputs, concurrency, run_one), || None).await;
-    let failed = results.iter().filter(|each| each.get("result").is_none()).count();
-    let report =
-        json!({ "total": results.len(), "succeeded": results.len() - failed, "failed": failed, "results": results })
-            .to_string();
-    let result = match check_size("The batch's result", report.len(), RESULT_BYTES) {
-        _ if context.cancelled.is_cancelled() => {
-            Err(Failure::new(FailureKind::Cancelled, "The batch was cancelled. get_run lists the runs that it made."))
-        }
-        Err(problem) => Err(Failure::new(FailureKind::ResultLimit, problem + " get_run lists the runs that it made.")),
-        Ok(()) => Ok(report),
-    };
-    Ok(recording.finish(result, Vec::new()).await)
-}
-
-pub async fn create_alias(
-    context: Context,
-    CreateAlias { alias, target_tool, preset_params, description }: CreateAlias,
-) -> Result<Done> {
-    check_label("alias", &alias).map_err(Error::invalid)?;
-    context.library.get(&target_tool).await?;
-    context.check_persona(&target_tool).await?;
-    context.save_entry(&alias, &Alias { alias: alias.clone(), target_tool, preset_params, description }).await
-}
-
-pub async fn execute_alias(context: Context, ExecuteAlias { alias, params }: ExecuteAlias) -> Result<RunOutcome> {
-    let Alias { target_tool, mut preset_params, .. } =
-        context.entry_or_suggest(Key::named(&alias), "Alias", |each: &Alias| &each.alias).await?;
-    preset_params.extend(params);
-    Ok(context.invoke(Target::Named(&target_tool), preset_params.into(), Launch::by(Trigger::Alias)).await?.outcome)
-}
-
-pub async fn delete_alias(context: Context, DeleteAlias { alias }: DeleteAlias) -> Result<Done> {
-    context.remove_entry::<Alias>(&alias).await
-}
-
-pub async fn list_aliases(context: Context, _: ListAliases) -> Result<AliasList> {
-    Ok(AliasList { aliases: context.store.read().list_entries(None).await? })
-}
 
 /// A schedule runs a pipeline as its own creator, so a caller could reach past its persona by editing one.
 async fn check_within_persona(context: &Context, pipeline: &Pipeline) -> Result<()> {
