@@ -18,6 +18,7 @@ mod marketplace;
 mod mcp_servers;
 mod personas;
 mod pipelines;
+mod records;
 mod review;
 mod runs;
 mod saved;
@@ -29,7 +30,7 @@ pub mod webhooks;
 
 use crate::dispatch::Handlers;
 
-pub use runs::PagedPart;
+pub use records::PagedPart;
 
 pub fn handlers() -> Handlers {
     Handlers::default()
@@ -114,12 +115,12 @@ pub fn handlers() -> Handlers {
         .on(pipelines::list_pipelines)
         .on(pipelines::start_pipeline)
         .on(pipelines::stop_pipeline)
+        .on(records::get_run)
+        .on(records::list_runs)
         .on(review::list_approval_requests)
         .on(review::review_tool)
         .on(runs::cancel_run)
         .on(runs::execute_code)
-        .on(runs::get_run)
-        .on(runs::list_runs)
         .on(runs::repeat_run)
         .on(runs::run_tool)
         .on(saved::clear_memory)

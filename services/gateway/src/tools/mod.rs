@@ -6,6 +6,7 @@ mod library;
 pub mod listing;
 pub mod pins;
 pub mod save;
+mod script;
 pub mod search;
 mod validation;
 
