@@ -9,6 +9,7 @@ mod browsing;
 mod change;
 mod concurrency;
 mod dispatch;
+mod health;
 mod housekeeping;
 pub mod http;
 mod invoke;

@@ -4,6 +4,7 @@ mod access;
 mod aliases;
 mod anomalies;
 mod approvals;
+mod audit;
 mod authoring;
 mod automation;
 mod batches;
@@ -53,6 +54,7 @@ pub fn handlers() -> Handlers {
         .on(approvals::list_permissions)
         .on(approvals::reject_approval)
         .on(approvals::revoke_permissions)
+        .on(audit::get_audit_logs)
         .on(authoring::create_tool)
         .on(authoring::rollback_tool)
         .on(authoring::update_tool)
@@ -150,7 +152,6 @@ pub fn handlers() -> Handlers {
         .on(secrets::list_secrets)
         .on(secrets::request_secret)
         .on(secrets::set_secret)
-        .on(status::get_audit_logs)
         .on(status::get_overview)
         .on(status::get_system_status)
         .on(status::get_tool_stats)
