@@ -1,6 +1,7 @@
 //! Tools as the gateway holds them: loaded, checked, saved, tested and searched.
 
 pub mod diff;
+mod entry;
 pub mod gate;
 mod library;
 pub mod listing;
@@ -18,7 +19,8 @@ use architect_model::definition::{Behaviour, Definition};
 use architect_model::version::ToolVersion;
 use tokio::sync::OnceCell;
 
-pub use library::{Entry, Library, quarantined};
+pub use entry::{Entry, quarantined};
+pub use library::Library;
 pub use validation::Validator;
 
 /// One version, with what is worked out from it when that is first needed.
