@@ -2,6 +2,7 @@
 
 mod action;
 mod approve;
+mod config;
 mod data;
 mod doctor;
 mod serve;
@@ -156,7 +157,7 @@ async fn carry_out(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Command::Backup { file } => return data::back_up(&file).await,
         Command::Restore { file, replace } => data::restore(&file, replace).await?,
         Command::RotateKey => as_operator(async |context| Ok(context.rotate_master_key().await?)).await?,
-        Command::Config => serve::client_configuration(&Settings::read()?),
+        Command::Config => config::client_configuration(&Settings::read()?),
         Command::Settings => variables::reference(),
         Command::Openapi => format!("{:#}", architect_gateway::http::openapi_document()),
         Command::Completions { shell } => {

@@ -14,6 +14,7 @@ pub mod entries;
 mod jobs;
 mod open;
 pub mod original;
+mod rate_limits;
 pub mod runs;
 pub mod secrets;
 mod sqlite;
