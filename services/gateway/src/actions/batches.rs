@@ -5,7 +5,7 @@ use architect_api::actions::composition::BatchExecute;
 use architect_api::actions::runs::RunOutcome;
 use architect_api::{Error, Result};
 use architect_model::limits::{BATCH_INPUTS, PARAMS_BYTES, RESULT_BYTES, check_size};
-use architect_model::run::{Failure, FailureKind, Trigger};
+use architect_model::run::{BATCH_START, Failure, FailureKind, Trigger};
 use serde_json::{Value, json};
 
 use crate::concurrency::map_concurrently;
@@ -27,7 +27,7 @@ pub async fn batch_execute(
     check_size("The inputs", params.len(), PARAMS_BYTES).map_err(Error::invalid)?;
     let mut recording = Recording::start(
         &context,
-        &format!("batch:{tool_name}"),
+        &format!("{BATCH_START}{tool_name}"),
         0,
         &Launch::by(Trigger::Batch),
         &params,

@@ -9,7 +9,7 @@ use architect_api::{Error, Result};
 use architect_model::capability::{Capability, Grants};
 use architect_model::consent::{BrowserGrant, Consent, ConsentStatus, Wish};
 use architect_model::limits::{CAPABILITIES_PER_TOOL, PARAMS_BYTES, RESULT_BYTES, check_size};
-use architect_model::run::{Failure, FailureKind};
+use architect_model::run::{BROWSER_START, Failure, FailureKind};
 use architect_model::time::Timestamp;
 use architect_store::entries::Key;
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ use crate::invoke::{Launch, Recording};
 
 /// Each action is recorded as a run, so its output is cut, paged and kept as a tool's is.
 pub async fn act(context: Context, action: &'static str, args: Value) -> Result<RunOutcome> {
-    let (params, name) = (args.to_string(), format!("browser:{}", action.trim_start_matches(NAME_START)));
+    let (params, name) = (args.to_string(), format!("{BROWSER_START}{}", action.trim_start_matches(NAME_START)));
     check_size("The args", params.len(), PARAMS_BYTES).map_err(Error::invalid)?;
     let request = Request::parse(action, args)?;
     let mut recording =

@@ -7,7 +7,7 @@ use architect_api::sandbox::Cancel;
 use architect_api::{Error, Result};
 use architect_model::automation::{Job, Runnable};
 use architect_model::limits::{PARAMS_BYTES, check_size};
-use architect_model::run::Trigger;
+use architect_model::run::{BATCH_START, BROWSER_START, PIPELINE_START, Trigger};
 use architect_store::Revision;
 use serde_json::json;
 
@@ -38,19 +38,19 @@ pub async fn repeat_run(context: Context, RepeatRun { id }: RepeatRun) -> Result
             "That run's params held a secret, which was not recorded. Run the tool with them yourself.",
         ));
     }
-    if record.summary.tool_name.starts_with("browser:") {
+    if record.summary.tool_name.starts_with(BROWSER_START) {
         return Err(Error::invalid(
             "A browser's action belongs to its caller's session, so it is not repeated from here.",
         ));
     }
-    if record.summary.tool_name.starts_with("batch:") {
+    if record.summary.tool_name.starts_with(BATCH_START) {
         return Err(Error::invalid("A batch is not repeated whole. Repeat one of its runs, or call batch_execute."));
     }
     let params = serde_json::from_str(&record.params)
         .map_err(|_| Error::conflict("That run's params were not recorded, since it has not ended."))?;
     match record.code {
         Some(code) => execute_code(context, ExecuteCode { code, params, timeout_ms: None }).await,
-        None => match record.summary.tool_name.strip_prefix("pipeline:") {
+        None => match record.summary.tool_name.strip_prefix(PIPELINE_START) {
             Some(name) => {
                 super::pipelines::execute_pipeline(
                     context,

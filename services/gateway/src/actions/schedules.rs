@@ -44,7 +44,7 @@ async fn check_params(context: &Context, schedule: &Schedule) -> Result<()> {
     let Runnable::Tool(name) = &schedule.target else { return Ok(()) };
     context.check_persona(name).await?;
     let entry = context.library.get(name).await?;
-    let prepared = entry.live().map_or_else(|| entry.latest(), Ok)?.prepared().await.map_err(Error::invalid)?;
+    let prepared = entry.live_or_latest()?.prepared().await.map_err(Error::invalid)?;
     let checked = prepared.params.prepare_params(&mut schedule.params.clone().into(), Unstring::ObjectsAndArrays);
     checked.map_err(|problems| Error::invalid(format!("Invalid params for '{name}': {problems}")))
 }

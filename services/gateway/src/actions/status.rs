@@ -2,6 +2,7 @@
 
 use architect_api::Result;
 use architect_api::actions::status::*;
+use architect_model::run::BROWSER_START;
 use architect_model::time::Timestamp;
 use architect_store::stats::ToolStatsRow;
 
@@ -68,7 +69,7 @@ pub async fn get_overview(context: Context, GetOverview { hours }: GetOverview) 
     failing.retain(|row| {
         row.last_failure_at >= Some(since)
             && row.tool_name != crate::invoke::SCRIPT_NAME
-            && !row.tool_name.starts_with("browser:")
+            && !row.tool_name.starts_with(BROWSER_START)
     });
     failing.sort_by_key(|row| std::cmp::Reverse(row.last_failure_at));
     Ok(Overview {

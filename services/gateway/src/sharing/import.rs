@@ -6,7 +6,6 @@ use architect_api::actions::sharing::{Imported, Signer, Trust};
 use architect_api::actions::tools::ToolChange;
 use architect_api::{Error, Result};
 use architect_exports::Export;
-use architect_model::capability::Capability;
 use architect_model::definition::Definition;
 use architect_model::sharing::{InstalledEntry, Origin, SharedTool, TrustedSigner};
 use architect_model::version::Bundle;
@@ -120,14 +119,7 @@ impl Context {
         definition.check_limits().map_err(invalid)?;
         definition.behaviour.capabilities = with_real_folders(definition.behaviour.capabilities)?;
         known.insert(name.clone());
-        let granted = definition
-            .behaviour
-            .capabilities
-            .iter()
-            .filter_map(|grant| if let Capability::Tool { name } = grant { Some(name) } else { None });
-        if let Some(missing) =
-            definition.behaviour.dependencies.iter().chain(granted).find(|callee| !known.contains(*callee))
-        {
+        if let Some(missing) = definition.behaviour.required_tools().find(|callee| !known.contains(*callee)) {
             return Err(invalid(format!(
                 "A dependency is missing: import the tool '{}' first.",
                 architect_model::shorten(missing, 80)

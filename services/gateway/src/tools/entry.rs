@@ -36,6 +36,10 @@ impl Entry {
         self.live.as_ref()?.as_ref().ok().filter(|tool| self.row.live_is_approved || !tool.version.needs_approval())
     }
 
+    pub fn live_or_latest(&self) -> Result<&Arc<Tool>> {
+        self.live().map_or_else(|| self.latest(), Ok)
+    }
+
     /// The versions that matter now, each once.
     pub fn current(&self) -> impl Iterator<Item = &Arc<Tool>> {
         self.latest.iter().chain(self.live().filter(|_| self.row.live_version != Some(self.row.latest_version)))

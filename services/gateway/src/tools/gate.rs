@@ -73,8 +73,7 @@ impl Context {
             live_version.filter(|live| *live < number).map(|live| format!(" v{live} keeps running meanwhile.")),
         );
         if let Ok(prepared) = tool.prepared().await {
-            let holds =
-                |kind: &str| tool.grants.0.iter().any(|grant| grant.to_string().split([':', '+']).next() == Some(kind));
+            let holds = |kind: &str| tool.grants.0.iter().any(|grant| grant.kind() == kind);
             let missing: Vec<_> = prepared.compiled.mentions.iter().copied().filter(|kind| !holds(kind)).collect();
             message.extend(
                 (!missing.is_empty())

@@ -44,9 +44,7 @@ impl Gateway {
             pins.inferred.push(Capability::Secret { name: name.clone(), towards: None });
         }
 
-        let granted_tools =
-            declared.0.iter().filter_map(|grant| if let Capability::Tool { name } = grant { Some(name) } else { None });
-        let must_exist: BTreeSet<&String> = definition.behaviour.dependencies.iter().chain(granted_tools).collect();
+        let must_exist: BTreeSet<&String> = definition.behaviour.required_tools().collect();
         let mentioned =
             compiled.callees.iter().filter(|name| check_tool_name(name).is_ok()).chain(must_exist.iter().copied());
         let mentioned: BTreeSet<&String> = mentioned.filter(|name| **name != definition.name).collect();
@@ -88,7 +86,7 @@ impl Gateway {
     /// The version that a call would run or, if there is none yet, the one that is waiting.
     pub(crate) async fn callee(&self, name: &str) -> Result<Option<Arc<Tool>>> {
         let Some(entry) = self.library.find(name).await? else { return Ok(None) };
-        entry.live().map_or_else(|| entry.latest(), Ok).cloned().map(Some)
+        entry.live_or_latest().cloned().map(Some)
     }
 
     /// A callee without capabilities has no pins of its own, so those that it calls are pinned here too.

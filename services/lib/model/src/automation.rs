@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::actor::Actor;
 use crate::pipeline::Plan;
-use crate::run::{RunStatus, RunSummary, Trigger};
+use crate::run::{PIPELINE_START, RunStatus, RunSummary, Trigger};
 use crate::time::Timestamp;
 use crate::word_enum;
 
@@ -20,11 +20,11 @@ pub enum Runnable {
 }
 
 impl Runnable {
-    /// What its runs are recorded as. No tool's name has a colon.
+    /// What its runs are recorded as.
     pub fn run_name(&self) -> String {
         match self {
             Self::Tool(name) => name.clone(),
-            Self::Pipeline(name) => format!("pipeline:{name}"),
+            Self::Pipeline(name) => format!("{PIPELINE_START}{name}"),
         }
     }
 }

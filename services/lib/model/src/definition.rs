@@ -76,6 +76,15 @@ pub struct RateLimit {
 }
 
 impl Behaviour {
+    /// The tools that must exist before it can be saved: its dependencies, and those that it asks to call.
+    pub fn required_tools(&self) -> impl Iterator<Item = &String> {
+        let granted = self.capabilities.iter().filter_map(|capability| match capability {
+            Capability::Tool { name } => Some(name),
+            _ => None,
+        });
+        self.dependencies.iter().chain(granted)
+    }
+
     pub fn timeout_ms(&self) -> u64 {
         self.timeout_ms.unwrap_or(limits::DEFAULT_TIMEOUT_MS)
     }

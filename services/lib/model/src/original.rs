@@ -6,8 +6,7 @@ use crate::capability::{Capability, HostPattern, NetScope};
 
 /// A capability as the original stored it. Kinds that it lacked have only their `type` and our string.
 pub fn capability_object(capability: &Capability) -> Value {
-    let text = capability.to_string();
-    let mut object = Map::from_iter([("type".into(), text.split([':', '+']).next().into())]);
+    let mut object = Map::from_iter([("type".into(), capability.kind().into())]);
     let mut add = |name: &str, value: Value| {
         if value != json!([]) {
             object.insert(name.into(), value);
@@ -35,7 +34,7 @@ pub fn capability_object(capability: &Capability) -> Value {
         }
         Capability::ChildProcess { commands, .. } => add("commands", json!(commands)),
         Capability::Env { variables } => add("variables", json!(variables)),
-        _ => add("capability", text.into()),
+        _ => add("capability", json!(capability)),
     }
     object.into()
 }

@@ -9,6 +9,11 @@ use crate::pipeline::StepState;
 use crate::time::Timestamp;
 use crate::word_enum;
 
+/// These start the `tool_name` of runs that are no tool's. No tool's name has a colon.
+pub const BATCH_START: &str = "batch:";
+pub const BROWSER_START: &str = "browser:";
+pub const PIPELINE_START: &str = "pipeline:";
+
 word_enum! {
     /// What started a run.
     Trigger {

@@ -53,6 +53,23 @@ pub enum Capability {
     Browser(NetScope),
 }
 
+impl Capability {
+    /// The word that its string starts with.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Net(_) => "net",
+            Self::Fs { .. } => "fs",
+            Self::ChildProcess { .. } => "child_process",
+            Self::Env { .. } => "env",
+            Self::Secret { .. } => "secret",
+            Self::Tool { .. } => "tool",
+            Self::Sql { .. } => "sql",
+            Self::Mcp { .. } => "mcp",
+            Self::Browser(_) => "browser",
+        }
+    }
+}
+
 word_enum! {
     FsMode {
         Read = "read",

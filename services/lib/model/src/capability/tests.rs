@@ -28,7 +28,9 @@ fn strings_have_one_spelling() {
         ("sql:write:DB", "sql:write:DB"),
         ("mcp:docs#search,read", "mcp:docs#search,read"),
     ] {
-        assert_eq!(written.parse::<Capability>().unwrap().to_string(), canonical);
+        let capability = written.parse::<Capability>().unwrap();
+        assert_eq!(capability.to_string(), canonical);
+        assert_eq!(canonical.split(':').next(), Some(capability.kind()));
     }
 }
 
