@@ -87,7 +87,7 @@ impl Handlers {
         let schema = OnceLock::new();
         let erased: Handler = Box::new(move |context, given| {
             let parsed = match given {
-                Arguments::Raw(args) => arguments::parse::<A>(args, schema.get_or_init(|| A::SPEC.args_schema())),
+                Arguments::Raw(args) => arguments::parse_with::<A>(args, schema.get_or_init(|| A::SPEC.args_schema())),
                 Arguments::Typed(args) => Ok(*args.downcast().expect("each action has one type")),
             };
             Box::pin(async move { Ok(Box::new(handle(context, parsed?).await?) as Box<dyn Reply>) })

@@ -36,7 +36,7 @@ pub fn table() -> [Route; 12] {
 
 impl Context {
     pub(super) async fn perform_raw<A: Action>(&self, args: Value) -> Result<A::Output> {
-        Ok(self.perform(arguments::parse::<A>(args, &A::SPEC.args_schema())?).await?)
+        Ok(self.perform(arguments::parse::<A>(args)?).await?)
     }
 
     /// With the body's members as the arguments, beside the name from the path.

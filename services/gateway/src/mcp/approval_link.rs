@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use architect_api::actions::approvals::{ApproveTool, MAX_WAIT_SECONDS};
-use architect_api::catalog::Action;
 use architect_api::{Error, Result, arguments};
 use rmcp::RoleServer;
 use rmcp::model::*;
@@ -27,7 +26,7 @@ impl Client<'_> {
     /// `approve_tool`, in two steps: file the request and offer its link, then wait as long as was asked.
     pub async fn approve_tool(self, context: &Context, args: Value) -> Result<CallToolResponse> {
         let started = Instant::now();
-        let args: ApproveTool = arguments::parse(args, &ApproveTool::SPEC.args_schema())?;
+        let args: ApproveTool = arguments::parse(args)?;
         let was_pending = context
             .store
             .read()

@@ -18,10 +18,6 @@ fn time_in(row: &Value, column: &str) -> Option<Timestamp> {
     serde_json::from_value(row[column].clone()).ok()
 }
 
-fn parse<A: Action>(args: Value) -> Result<A> {
-    arguments::parse(args, &A::SPEC.args_schema())
-}
-
 impl Move<'_> {
     pub(super) async fn saved_things(&mut self) -> Result<()> {
         self.by_action::<Pipeline, CreatePipeline>("pipelines", "name", &["steps"]).await?;
@@ -84,7 +80,7 @@ impl Move<'_> {
                 for column in json_columns {
                     args[column] = json_in(&row, column)?;
                 }
-                self.context.perform(parse::<A>(args)?).await.map(|_| String::new())
+                self.context.perform(arguments::parse::<A>(args)?).await.map(|_| String::new())
             };
             self.note(T::KIND, text(&row, key), imported.await)?;
         }
@@ -144,7 +140,8 @@ impl Move<'_> {
             "method": row["method"],
             "secret": row["secret"],
         });
-        let saved = webhooks::save(&self.context, parse(args)?, text(row, "id").into(), row["enabled"] != 0).await?;
+        let saved =
+            webhooks::save(&self.context, arguments::parse(args)?, text(row, "id").into(), row["enabled"] != 0).await?;
         Ok(saved
             .secret
             .map(|secret| format!("It had no secret. Its senders must now give X-Webhook-Secret: {secret}"))

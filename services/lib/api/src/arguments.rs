@@ -7,8 +7,12 @@ use serde_json::{Map, Value};
 use crate::catalog::Action;
 use crate::{Error, Result};
 
-/// `schema` is the action's [`args_schema`](crate::catalog::ActionSpec::args_schema).
-pub fn parse<A: Action>(mut args: Value, schema: &Value) -> Result<A> {
+pub fn parse<A: Action>(args: Value) -> Result<A> {
+    parse_with(args, &A::SPEC.args_schema())
+}
+
+/// For a caller that keeps the action's [`args_schema`](crate::catalog::ActionSpec::args_schema).
+pub fn parse_with<A: Action>(mut args: Value, schema: &Value) -> Result<A> {
     let invalid = |problem: String| {
         let takes = parameters(schema).iter().map(Parameter::label).collect::<Vec<_>>().join(", ");
         let takes = if takes.is_empty() { "no arguments" } else { &takes };

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::JsonObject;
 use super::runs::RunOutcome;
-use crate::catalog::Action;
 use crate::{Error, Result, arguments};
 
 /// Starts the name of each of these actions.
@@ -27,7 +26,7 @@ macro_rules! commands {
         impl Command {
             pub fn parse(action: &str, args: Value) -> Result<Self> {
                 match action {
-                    $(stringify!($name) => arguments::parse(args, &$args::SPEC.args_schema()).map(|$args { $($field),* }| Self::$args { $($field),* }),)+
+                    $(stringify!($name) => arguments::parse::<$args>(args).map(|$args { $($field),* }| Self::$args { $($field),* }),)+
                     _ => Err(Error::not_found("The browser has no such action.")),
                 }
             }
