@@ -10,7 +10,7 @@ use crate::automation::Missed;
 use crate::time::Timestamp;
 
 /// A time that is claimed later than this counts as missed.
-pub const GRACE: Duration = Duration::from_secs(60);
+const GRACE: Duration = Duration::from_secs(60);
 
 pub struct Timetable {
     cron: Cron,

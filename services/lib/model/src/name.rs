@@ -1,6 +1,6 @@
 //! Rules for the names that users choose.
 
-pub const MAX_NAME_CHARS: usize = 64;
+const MAX_NAME_CHARS: usize = 64;
 /// Clients allow 64 characters, and put `mcp__architect__` in front.
 const MAX_LISTED_CHARS: usize = 48;
 

@@ -22,7 +22,6 @@ pub struct ToolRow {
     pub deprecation: Option<String>,
     pub failing_since: Option<Timestamp>,
     pub created_at: Timestamp,
-    pub updated_at: Timestamp,
     /// Read in the same query, so that a call needs no other.
     pub secrets_revision: i64,
     pub restores: i64,
@@ -64,7 +63,6 @@ fn read_tool(row: Row) -> Result<ToolRow> {
         deprecation: row.get("deprecation").unwrap_or_default(),
         failing_since: row.optional_time("failing_since").unwrap_or_default(),
         created_at: row.time("created_at").unwrap_or_default(),
-        updated_at: row.time("updated_at").unwrap_or_default(),
         secrets_revision: row.get("secrets_revision")?,
         restores: row.get("restores")?,
     })
@@ -179,16 +177,16 @@ impl Queries {
     }
 
     /// Stops the tool, and withdraws the approval of every version.
-    pub async fn revoke(&mut self, name: &str) -> Result<bool> {
+    pub async fn revoke(&mut self, name: &str) -> Result<()> {
         self.execute("DELETE FROM approvals WHERE tool_name = $1", args![name]).await?;
         self.delete_approval_request(name).await?;
         let sql = "UPDATE tools SET live_version = NULL, revoked = 1,
                      reset_at_revision = (SELECT value FROM revisions WHERE name = 'tools') WHERE name = $1";
-        Ok(self.execute(sql, args![name]).await? == 1)
+        self.execute(sql, args![name]).await.map(drop)
     }
 
     /// Its versions, runs and audit entries stay.
-    pub async fn delete_tool(&mut self, name: &str) -> Result<bool> {
+    pub async fn delete_tool(&mut self, name: &str) -> Result<()> {
         self.revoke(name).await?;
         self.execute("DELETE FROM tool_state WHERE tool_name = $1", args![name]).await?;
         self.execute("DELETE FROM tool_stats WHERE tool_name = $1", args![name]).await?;
@@ -197,11 +195,11 @@ impl Queries {
         self.delete_entries::<CachedResult>(Some(name), None).await?;
         self.delete_entry::<AnomalyMarks>(Key::named(name)).await?;
         self.delete_entry::<Origin>(Key::named(name)).await?;
-        Ok(self.execute("DELETE FROM tools WHERE name = $1", args![name]).await? == 1)
+        self.execute("DELETE FROM tools WHERE name = $1", args![name]).await.map(drop)
     }
 
-    pub async fn set_deprecation(&mut self, name: &str, reason: Option<&str>) -> Result<bool> {
-        Ok(self.execute("UPDATE tools SET deprecation = $2 WHERE name = $1", args![name, reason]).await? == 1)
+    pub async fn set_deprecation(&mut self, name: &str, reason: Option<&str>) -> Result<()> {
+        self.execute("UPDATE tools SET deprecation = $2 WHERE name = $1", args![name, reason]).await.map(drop)
     }
 
     pub async fn set_failing_since(&mut self, name: &str, since: Option<Timestamp>) -> Result<()> {
