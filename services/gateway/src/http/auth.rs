@@ -31,7 +31,7 @@ const SESSION_KEY_HEADER: &str = "x-csrf-token";
 const SIGN_IN_BYTES: usize = 4096;
 const LINK_LIFE: Duration = Duration::from_secs(15 * 60);
 const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-/// The provider is asked again daily, so that a role taken away there ends here.
+/// The provider is then asked again, so that a role taken away there ends here.
 const OIDC_SESSION_LIFE: Duration = Duration::from_secs(12 * 60 * 60);
 
 pub type Peer = ConnectInfo<SocketAddr>;

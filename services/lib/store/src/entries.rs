@@ -57,7 +57,7 @@ stored! {
 #[derive(Serialize, Deserialize)]
 pub struct CachedResult(pub Box<RawValue>);
 
-/// Work that some replica does now and then. Only its due time matters.
+/// Work that some replica does now and then. Its entry expires when the work is next due.
 #[derive(Serialize, Deserialize)]
 pub struct Chore;
 
@@ -201,7 +201,7 @@ impl Queries {
         self.optional(sql, args![T::KIND, key.group, key.name], |row| row.json("body")).await
     }
 
-    /// Deletes those that have the given group and name, and counts the ones that had not expired.
+    /// Deletes and counts those that have the given group and name. Expired ones are left to the sweep.
     pub async fn delete_entries<T: Stored>(&mut self, group: Option<&str>, name: Option<&str>) -> Result<u64> {
         let sql = "DELETE FROM entries WHERE kind = $1 AND group_name = COALESCE($2, group_name) AND name = COALESCE($3, name)
                      AND (expires_at IS NULL OR expires_at > $4)";

@@ -165,7 +165,7 @@ impl Queries {
         self.execute_by_key(sql, args![&definition.name, *number, *created_at]).await.map(drop)
     }
 
-    /// Moves the live pointer, unless a newer version got there first the approval has gone, or the tool has been
+    /// Moves the live pointer, unless a newer version got there first, the approval has gone, or the tool has been
     /// revoked or replaced since the tools' revision `tested_from`.
     pub async fn activate(&mut self, version: &ToolVersion, tested_from: i64) -> Result<bool> {
         let sql = "UPDATE tools SET live_version = $2, revoked = 0, failing_since = NULL
