@@ -7,7 +7,7 @@ use architect_api::{Error, Result};
 use architect_model::limits::{LOG_PREVIEW_BYTES, RESULT_PREVIEW_BYTES};
 use architect_model::run::{RunRecord, RunStatus, RunSummary};
 use architect_store::runs::RunFilter;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::dispatch::Context;
 use crate::preview;

@@ -13,7 +13,6 @@ use architect_model::limits::QUEUED_RUNS;
 use architect_model::run::RunStatus;
 use architect_model::time::Timestamp;
 use tokio::sync::{Notify, Semaphore};
-
 use tracing::Instrument;
 
 use crate::Gateway;
