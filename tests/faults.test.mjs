@@ -1,7 +1,7 @@
 // What goes wrong on a real machine. Each fault is named with its remedy, and loses nothing.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { mkdir, readFile, readdir, rename, stat, writeFile } from "node:fs/promises";
+import { readFile, readdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { textOf } from "./support/agent.mjs";
@@ -58,14 +58,13 @@ describe("a full disk", () => {
 
   test("stops a first start beside a key file, and the empty database is not taken for a damaged one", async (t) => {
     const app = await owned(t, createOnSmallDisk());
-    await mkdir(app.dataDir, { recursive: true });
-    await writeFile(join(app.dataDir, "master.key"), "ab".repeat(32));
+    await app.disk.run(`echo ${"ab".repeat(32)} >"$DISK/master.key"`);
     await app.disk.fill();
     await assertFails(app, ["action", "list_tools"], FULL);
-    assert.equal((await stat(join(app.dataDir, "architect.db"))).size, 0);
+    await app.disk.run('test "$(stat -c %s "$DISK/architect.db")" = 0');
     await app.disk.free();
     await app.operate(["action", "list_tools"]);
-    assert.ok(!existsSync(join(app.dataDir, "architect.db.new")));
+    await app.disk.run('test ! -e "$DISK/architect.db.new"');
   });
 
   test("refuses changes and runs, keeps all that was acknowledged, and needs no restart", async (t) => {

@@ -31,6 +31,8 @@ export async function createOnSmallDisk() {
     cli: (args, { input, settings } = {}) =>
       runProgram("nsenter", [...inside, ARCHITECT, ...args], { env: { ...app.env, ...settings }, input }),
     disk: {
+      /** A shell command that must succeed. It finds the disk at `$DISK`. */
+      run,
       fill: () => run('cat /dev/zero 2>&1 >>"$DISK/filler" | grep -q "No space left"'),
       free: () => run('rm "$DISK/filler"'),
       remount: (mode) => run(`mount -o remount,bind,${mode} "$DISK"`),
