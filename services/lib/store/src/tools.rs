@@ -22,7 +22,6 @@ pub struct ToolRow {
     pub deprecation: Option<String>,
     pub failing_since: Option<Timestamp>,
     pub created_at: Timestamp,
-    pub updated_at: Timestamp,
     /// Read in the same query, so that a call needs no other.
     pub secrets_revision: i64,
     pub restores: i64,
@@ -64,7 +63,6 @@ fn read_tool(row: Row) -> Result<ToolRow> {
         deprecation: row.get("deprecation").unwrap_or_default(),
         failing_since: row.optional_time("failing_since").unwrap_or_default(),
         created_at: row.time("created_at").unwrap_or_default(),
-        updated_at: row.time("updated_at").unwrap_or_default(),
         secrets_revision: row.get("secrets_revision")?,
         restores: row.get("restores")?,
     })
@@ -167,7 +165,7 @@ impl Queries {
         self.execute_by_key(sql, args![&definition.name, *number, *created_at]).await.map(drop)
     }
 
-    /// Moves the live pointer, unless a newer version got there first the approval has gone, or the tool has been
+    /// Moves the live pointer, unless a newer version got there first, the approval has gone, or the tool has been
     /// revoked or replaced since the tools' revision `tested_from`.
     pub async fn activate(&mut self, version: &ToolVersion, tested_from: i64) -> Result<bool> {
         let sql = "UPDATE tools SET live_version = $2, revoked = 0, failing_since = NULL
@@ -179,16 +177,16 @@ impl Queries {
     }
 
     /// Stops the tool, and withdraws the approval of every version.
-    pub async fn revoke(&mut self, name: &str) -> Result<bool> {
+    pub async fn revoke(&mut self, name: &str) -> Result<()> {
         self.execute("DELETE FROM approvals WHERE tool_name = $1", args![name]).await?;
         self.delete_approval_request(name).await?;
         let sql = "UPDATE tools SET live_version = NULL, revoked = 1,
                      reset_at_revision = (SELECT value FROM revisions WHERE name = 'tools') WHERE name = $1";
-        Ok(self.execute(sql, args![name]).await? == 1)
+        self.execute(sql, args![name]).await.map(drop)
     }
 
     /// Its versions, runs and audit entries stay.
-    pub async fn delete_tool(&mut self, name: &str) -> Result<bool> {
+    pub async fn delete_tool(&mut self, name: &str) -> Result<()> {
         self.revoke(name).await?;
         self.execute("DELETE FROM tool_state WHERE tool_name = $1", args![name]).await?;
         self.execute("DELETE FROM tool_stats WHERE tool_name = $1", args![name]).await?;
@@ -197,11 +195,11 @@ impl Queries {
         self.delete_entries::<CachedResult>(Some(name), None).await?;
         self.delete_entry::<AnomalyMarks>(Key::named(name)).await?;
         self.delete_entry::<Origin>(Key::named(name)).await?;
-        Ok(self.execute("DELETE FROM tools WHERE name = $1", args![name]).await? == 1)
+        self.execute("DELETE FROM tools WHERE name = $1", args![name]).await.map(drop)
     }
 
-    pub async fn set_deprecation(&mut self, name: &str, reason: Option<&str>) -> Result<bool> {
-        Ok(self.execute("UPDATE tools SET deprecation = $2 WHERE name = $1", args![name, reason]).await? == 1)
+    pub async fn set_deprecation(&mut self, name: &str, reason: Option<&str>) -> Result<()> {
+        self.execute("UPDATE tools SET deprecation = $2 WHERE name = $1", args![name, reason]).await.map(drop)
     }
 
     pub async fn set_failing_since(&mut self, name: &str, since: Option<Timestamp>) -> Result<()> {
@@ -226,41 +224,5 @@ impl Queries {
     /// Makes other transactions that lock the same tool wait for this one.
     pub(crate) async fn lock_tool(&mut self, name: &str) -> Result<bool> {
         Ok(self.execute("UPDATE tools SET revoked = revoked WHERE name = $1", args![name]).await? == 1)
-    }
-
-    pub async fn forget_call(&mut self, name: &str, called_at: Timestamp) -> Result<()> {
-        self.execute("DELETE FROM rate_limited_calls WHERE tool_name = $1 AND called_at = $2", args![name, called_at])
-            .await
-            .map(drop)
-    }
-
-    /// Counts a call, unless one of the `(window in ms, calls allowed)` is full: then it gives the time to retry at.
-    pub async fn admit_call(
-        &mut self,
-        name: &str,
-        windows: &[(i64, u32)],
-        now: Timestamp,
-    ) -> Result<Option<Timestamp>> {
-        self.lock_tool(name).await?;
-        let mut retry_at = None;
-        for &(window_ms, allowed) in windows {
-            let sql = "SELECT called_at FROM rate_limited_calls WHERE tool_name = $1 AND called_at > $2
-                       ORDER BY called_at DESC LIMIT 1 OFFSET $3";
-            let blocking = self
-                .optional(sql, args![name, now.0 - window_ms, allowed.saturating_sub(1)], |row| row.time("called_at"))
-                .await?;
-            retry_at = retry_at.max(blocking.map(|called_at| Timestamp(called_at.0 + window_ms)));
-        }
-        if retry_at.is_none() {
-            let longest_ms = windows.iter().map(|(window_ms, _)| *window_ms).max().unwrap_or_default();
-            self.execute(
-                "DELETE FROM rate_limited_calls WHERE tool_name = $1 AND called_at <= $2",
-                args![name, now.0 - longest_ms],
-            )
-            .await?;
-            self.execute("INSERT INTO rate_limited_calls (tool_name, called_at) VALUES ($1, $2)", args![name, now])
-                .await?;
-        }
-        Ok(retry_at)
     }
 }
