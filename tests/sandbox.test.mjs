@@ -182,6 +182,22 @@ describe("limits", () => {
     assert.match(await own.agent.failure(name, { mb: 100 }), /the memory limit is 48 MB/);
   });
 
+  test("a large heap takes few huge pages, whose freed parts the memory limit does not count", async (t) => {
+    const own = await startOwn(t);
+    const code = `const kept = Array.from({ length: 300 }, () => new Array(17_000).fill(1.5));
+      console.log("full");
+      for (;;) kept[0][0]++;`;
+    const name = await own.install({ code, timeout_ms: 60_000 });
+    const { run_id: id } = await own.human("run_tool", { name, background: true });
+    await eventually(async () => assert.deepEqual((await own.human("get_run", { id })).logs, ["[LOG] full"]));
+    const mappings = readFileSync(`/proc/${await spinningRunOf(own.agent.pid)}/smaps`, "utf8").split(/^Size:/m);
+    const hugeKb = mappings
+      .filter((lines) => /^VmFlags:.* hg/m.test(lines))
+      .reduce((sum, lines) => sum + parseInt(lines), 0);
+    // Eight of its own, and what it shares with its parent.
+    assert.ok(hugeKb <= 26 * 1024, `${hugeKb} KB`);
+  });
+
   test("endless recursion is an ordinary error", async () => {
     const name = await app.install({ code: "const down = (n) => down(n + 1) + 1; return down(0)" });
     assert.match(await agent.failure(name), /call stack size exceeded|stack overflow/i);

@@ -55,13 +55,14 @@ fn whole_pages(bytes: Range<usize>) -> Range<usize> {
 /// The last step before the first fork.
 pub fn settle() {
     settle_heap();
-    // SAFETY: there is one thread. The C library's heap ends at the break, and the loader made the tables read-only.
+    // SAFETY: there is one thread, so the C library's heap is one range that ends at the break. The loader made the
+    // tables read-only.
     unsafe {
         let end = libc::sbrk(0).addr();
         huge_pages::replace(whole_pages(end - libc::mallinfo2().arena..end), Contents::Same);
         huge_pages::replace(whole_pages(relocated_tables().unwrap_or_default()), Contents::SameReadOnly);
     }
-    huge_pages::drop_stock();
+    huge_pages::start_afresh();
 }
 
 /// The part of this program that the loader wrote addresses into, and that is thus no longer shared with its file.

@@ -8,7 +8,11 @@ use std::ops::Range;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
+/// A huge page stays whole while any piece of it is in use, but only the pieces count against the memory cap.
+const MOST_FOR_ONE_PROCESS: usize = 8;
+
 thread_local! {
+    static TAKEN: Cell<usize> = const { Cell::new(0) };
     /// What is left of the last huge page, as its address and length.
     static STOCK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
 }
@@ -18,6 +22,9 @@ fn pointer(address: usize) -> *mut c_void {
 }
 
 fn new_huge_page() -> Option<usize> {
+    if TAKEN.replace(TAKEN.get() + 1) >= MOST_FOR_ONE_PROCESS {
+        return None;
+    }
     let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: only the new mapping is touched.
     unsafe {
@@ -41,7 +48,7 @@ pub enum Contents {
     SameReadOnly,
 }
 
-/// Stops early if memory runs out, which leaves the rest as it was.
+/// Stops early if this process can have no more huge pages, which leaves the rest as it was.
 ///
 /// # Safety
 ///
@@ -72,7 +79,8 @@ pub unsafe fn replace(mut pages: Range<usize>, contents: Contents) {
 }
 
 /// Before a fork, after which writing to the stock would copy it page by page.
-pub fn drop_stock() {
+pub fn start_afresh() {
+    TAKEN.set(0);
     let (start, length) = STOCK.take();
     // SAFETY: nothing else refers to the stock.
     unsafe { libc::munmap(pointer(start), length) };

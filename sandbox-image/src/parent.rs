@@ -24,7 +24,7 @@ pub fn serve(memory_bytes: usize) -> Result<()> {
     // SAFETY: ignoring a signal installs no code. It has the kernel reap the runs.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
     memory::report_crashes_at_the_limit();
-    huge_pages::drop_stock();
+    huge_pages::start_afresh();
     let confinement = Confinement::seal_parent(memory::in_use()? + memory_bytes as u64)?;
     fork_cost::settle();
     rustix::io::write(stdin(), engine::NAME.as_bytes())?;
