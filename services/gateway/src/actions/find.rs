@@ -25,7 +25,7 @@ pub async fn search_tools(context: Context, SearchTools { query, limit }: Search
             tool: hit.document.summary(),
             score: rounded(hit.score),
             confidence: rounded(hit.confidence),
-            matched_terms: hit.words,
+            matched_terms: hit.words(),
             schema: hit
                 .document
                 .live()

@@ -80,14 +80,11 @@ impl Vault {
             Some((row.name, server))
         });
         let mcp_servers: BTreeMap<_, _> = mcp_servers.collect();
-        // Sealing anything moves the revision, and building a redactor takes long.
-        if (&secrets, &mcp_servers) == (&before.secrets, &before.mcp_servers) {
-            return Ok(Contents { revision, secrets, mcp_servers, redactor: before.redactor.clone() });
-        }
         let of_servers =
             mcp_servers.iter().flat_map(|(name, server)| server.credentials().map(|value| (name.as_str(), value)));
-        let redactor =
-            Redactor::new(secrets.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(of_servers));
+        let redactor = before
+            .redactor
+            .changed_to(secrets.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(of_servers));
         Ok(Contents { revision, secrets, mcp_servers, redactor: redactor.into() })
     }
 }

@@ -1,7 +1,10 @@
 //! Hides secret values, in the forms in which programs commonly pass them on.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::iter::repeat;
 use std::ops::Range;
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
@@ -18,31 +21,67 @@ pub const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').
 /// What `encodeURIComponent` escapes.
 const URI_COMPONENT: &AsciiSet = &URL_RESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
 
-#[derive(Debug, Default)]
+/// A part takes in the next one once that is an eighth of its size, so there are few, and large ones are seldom built.
+const PART_RATIO: usize = 8;
+
+/// A value, and what stands in for it.
+type Pair = (String, String);
+
+#[derive(Default)]
 pub struct Redactor {
-    searcher: Option<AhoCorasick>,
-    /// What stands in for each pattern of the searcher.
-    replacements: Vec<String>,
+    /// Largest first.
+    parts: Vec<Arc<Part>>,
+}
+
+struct Part {
+    pairs: Vec<Pair>,
+    searcher: AhoCorasick,
+    /// For each pattern of the searcher, its place in `pairs`.
+    owners: Vec<usize>,
+}
+
+impl Part {
+    fn new(pairs: Vec<Pair>) -> Arc<Self> {
+        let forms =
+            pairs.iter().enumerate().flat_map(|(owner, (value, _))| forms_of(value).into_iter().zip(repeat(owner)));
+        let (patterns, owners): (Vec<_>, _) = forms.unzip();
+        Arc::new(Self { searcher: AhoCorasick::new(patterns).expect("secrets are limited in size"), pairs, owners })
+    }
 }
 
 impl Redactor {
     /// Replaces each value with `[REDACTED:NAME]`.
     pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self::replacing(secrets.into_iter().map(|(name, value)| (value, format!("[REDACTED:{name}]"))))
+        Self::default().changed_to(secrets)
+    }
+
+    /// The same as [`Redactor::new`], but keeps what it can of the work that went into this one.
+    pub fn changed_to<'a>(&self, secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let pairs = secrets.into_iter().map(|(name, value)| (value.to_owned(), format!("[REDACTED:{name}]")));
+        let (mut new, mut parts): (BTreeSet<Pair>, _) = (pairs.collect(), Vec::new());
+        for part in &self.parts {
+            let kept: Vec<_> = part.pairs.iter().filter_map(|pair| new.take(pair)).collect();
+            match kept.len() {
+                0 => {}
+                all if all == part.pairs.len() => parts.push(part.clone()),
+                _ => parts.push(Part::new(kept)),
+            }
+        }
+        while let Some(small) = parts.pop_if(|part| part.pairs.len() < PART_RATIO * new.len()) {
+            new.extend(small.pairs.iter().cloned());
+        }
+        parts.extend((!new.is_empty()).then(|| Part::new(new.into_iter().collect())));
+        Self { parts }
     }
 
     /// Replaces each value with the text beside it.
     pub fn replacing<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Self {
-        let (patterns, replacements): (Vec<String>, Vec<String>) = pairs
-            .into_iter()
-            .flat_map(|(value, replacement)| forms_of(value).into_iter().map(move |form| (form, replacement.clone())))
-            .unzip();
-        let searcher = (!patterns.is_empty()).then(|| AhoCorasick::new(patterns).expect("secrets are limited in size"));
-        Self { searcher, replacements }
+        let pairs: Vec<_> = pairs.into_iter().map(|(value, replacement)| (value.to_owned(), replacement)).collect();
+        Self { parts: Vec::from_iter((!pairs.is_empty()).then(|| Part::new(pairs))) }
     }
 
     pub fn finds_any(&self, bytes: impl AsRef<[u8]>) -> bool {
-        self.searcher.as_ref().is_some_and(|searcher| searcher.is_match(bytes.as_ref()))
+        self.parts.iter().any(|part| part.searcher.is_match(bytes.as_ref()))
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -74,7 +113,7 @@ impl Redactor {
     }
 
     pub fn json(&self, value: &mut Value) {
-        if self.searcher.is_none() {
+        if self.parts.is_empty() {
             return;
         }
         match value {
@@ -100,9 +139,11 @@ impl Redactor {
 
     /// Redacts the front of a stream. What could be the start of a value stays in `pending` until more has come.
     pub fn drain_stream(&self, pending: &mut Vec<u8>, at_end: bool) -> Vec<u8> {
-        let Some(searcher) = &self.searcher else { return std::mem::take(pending) };
+        let Some(longest) = self.parts.iter().map(|part| part.searcher.max_pattern_len()).max() else {
+            return std::mem::take(pending);
+        };
         let mut matches = self.matches(pending);
-        let mut cut = if at_end { pending.len() } else { pending.len().saturating_sub(searcher.max_pattern_len()) };
+        let mut cut = if at_end { pending.len() } else { pending.len().saturating_sub(longest) };
         while let Some((range, _)) = matches.pop_if(|(range, _)| range.end > cut) {
             cut = cut.min(range.start);
         }
@@ -112,11 +153,13 @@ impl Redactor {
     }
 
     /// Every match in order, with overlapping ones merged so that no part of either is left.
-    fn matches(&self, bytes: &[u8]) -> Vec<(Range<usize>, usize)> {
-        let Some(searcher) = &self.searcher else { return Vec::new() };
-        let mut found: Vec<_> =
-            searcher.find_overlapping_iter(bytes).map(|hit| (hit.range(), hit.pattern().as_usize())).collect();
-        found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
+    fn matches(&self, bytes: &[u8]) -> Vec<(Range<usize>, &str)> {
+        let mut found = Vec::new();
+        for part in &self.parts {
+            let hits = part.searcher.find_overlapping_iter(bytes);
+            found.extend(hits.map(|hit| (hit.range(), part.pairs[part.owners[hit.pattern()]].1.as_str())));
+        }
+        found.sort_by_key(|(range, replacement)| (range.start, std::cmp::Reverse(range.end), *replacement));
         found.dedup_by(|(next, _), (kept, _)| {
             let overlaps = next.start < kept.end;
             if overlaps {
@@ -127,12 +170,12 @@ impl Redactor {
         found
     }
 
-    fn replace(&self, bytes: &[u8], matches: &[(Range<usize>, usize)]) -> Vec<u8> {
+    fn replace(&self, bytes: &[u8], matches: &[(Range<usize>, &str)]) -> Vec<u8> {
         let mut output = Vec::with_capacity(bytes.len());
         let mut copied = 0;
-        for (range, pattern) in matches {
+        for (range, replacement) in matches {
             output.extend_from_slice(&bytes[copied..range.start]);
-            output.extend_from_slice(self.replacements[*pattern].as_bytes());
+            output.extend_from_slice(replacement.as_bytes());
             copied = range.end;
         }
         output.extend_from_slice(&bytes[copied..]);
@@ -218,6 +261,17 @@ mod tests {
         fn base64_is_found_at_any_offset(secret in "[!-~]{8,24}", before in "[a-z]{0,5}", after in "[a-z]{0,5}") {
             let encoded = BASE64_STANDARD.encode(format!("{before}{secret}{after}"));
             prop_assert!(Redactor::new([("S", secret.as_str())]).text(&encoded).contains("[REDACTED:S]"));
+        }
+
+        #[test]
+        fn a_changed_redactor_hides_what_a_new_one_would(changes in prop::collection::vec((0..40_u8, prop::option::weighted(0.9, "[ab]{4,7}")), 1..40), text in "[ab ]{0,60}") {
+            let (mut secrets, mut redactor) = (std::collections::BTreeMap::new(), Redactor::default());
+            for (name, value) in changes {
+                secrets.insert(name.to_string(), value);
+                redactor = redactor.changed_to(secrets.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?))));
+            }
+            let fresh = Redactor::new(secrets.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?))));
+            prop_assert_eq!(redactor.text(&text), fresh.text(&text));
         }
 
         #[test]
