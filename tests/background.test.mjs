@@ -166,6 +166,11 @@ describe("runs in the background", { concurrency: true }, () => {
     assert.deepEqual(failures, []);
     await app.agent.act("run", "cancel_run", { id: dropped });
     assert.equal((await endedRun(app, dropped)).status, "cancelled");
+    const { entries } = await app.human("get_audit_logs", { tool_name: name, action: "tool_execution_failed" });
+    assert.deepEqual(
+      entries.map((entry) => entry.details.run_id),
+      [dropped],
+    );
     await gateway.stop("SIGKILL");
 
     await Promise.all([app.serve("gateway"), serveRunner(app)]);

@@ -86,7 +86,7 @@ describe("a person approves the sites", () => {
     const shop = await startWebsite(app);
     await visitor.obtain("open", { url: shop.url });
     const session = "narrow";
-    const allowed_domains = [site.host, stranger.host];
+    const allowed_domains = [site.host, stranger.host, "[::1]:8080"];
     await visitor.open(site.page(`<img src="${shop.url}"><img src="${stranger.url}">`), { session, allowed_domains });
     await visitor.refused("open", { url: shop.url, session }, /not among this session's allowed_domains/);
     await visitor.ask("open", { url: stranger.url, session, allowed_domains: allowed_domains.join() });

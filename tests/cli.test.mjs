@@ -184,6 +184,12 @@ describe("settings", () => {
     }
   });
 
+  test("an allowed host that could never match is refused", async () => {
+    for (const host of ["inner.test:3001", "https://inner.test"]) {
+      assert.match(await refusal(["stdio"], { ARCHITECT_ALLOWED_HOSTS: host }), /no scheme or port/);
+    }
+  });
+
   test("a path with a variable, or in another encoding, does not lead to an empty installation", async () => {
     assert.match(await refusal(["stdio"], { ARCHITECT_DATA_DIR: "$HOME/data" }), /\$HOME\/data starts with a variable/);
     const inLatin1 = String.raw`ARCHITECT_DATA_DIR=$(printf 'caf\351') exec "$0" stdio`;

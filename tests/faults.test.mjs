@@ -138,7 +138,8 @@ test("a missing or wrong key", async (t) => {
   await assertNothingStarts(app, /their key is missing\. Restore .*master\.key/);
   await writeFile(key, "ab".repeat(32));
   await assertNothingStarts(app, /not the key with which the stored secrets were encrypted\. Restore/);
-  assert.deepEqual(await tablesOf(app), before);
+  // Doctor moves a counter, to see that it can write.
+  assert.deepEqual({ ...(await tablesOf(app)), revisions: before.revisions }, before);
   await rename(aside, key);
   await assertKept(app);
 });

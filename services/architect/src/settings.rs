@@ -53,6 +53,12 @@ fn address(name: &str, local_port: u16) -> Result<Url> {
     Ok(url)
 }
 
+fn allowed_hosts() -> Result<Vec<String>> {
+    let name = ARCHITECT_ALLOWED_HOSTS.name;
+    let advice = |_| anyhow!("{name} lists host names with no scheme or port, such as architect.example.com");
+    list(name)?.iter().flatten().map(|host| Ok(url::Host::parse(host).map_err(advice)?.to_string())).collect()
+}
+
 fn marketplaces() -> Result<Vec<Repository>> {
     let names = list(ARCHITECT_MARKETPLACES.name)?.unwrap_or_else(|| vec![ARCHITECT_MARKETPLACES.default.0.into()]);
     names
@@ -154,7 +160,7 @@ impl Settings {
             bind: ARCHITECT_BIND.parsed("an IP address, such as 0.0.0.0")?,
             reply_within_seconds: ARCHITECT_REPLY_WITHIN_SECONDS.number()?,
             persona: text(ARCHITECT_PERSONA.name)?,
-            allowed_hosts: list(ARCHITECT_ALLOWED_HOSTS.name)?.unwrap_or_default(),
+            allowed_hosts: allowed_hosts()?,
             ops_port: number(ARCHITECT_OPS_PORT.name, 1..=u16::MAX)?,
             shutdown_grace: Duration::from_secs(ARCHITECT_SHUTDOWN_SECONDS.number()?),
             marketplaces: marketplaces()?,

@@ -95,7 +95,8 @@ impl Request {
     fn session(&self) -> Result<SessionOptions> {
         let Options { session, session_name, allowed_domains, ignore_https_errors, user_agent, .. } = &self.options;
         let allowed_domains = allowed_domains.as_ref().map(|sites| {
-            let list = sites.as_str().map_or_else(|| sites.to_string(), Into::into).replace(['[', ']', '"'], "");
+            let text = sites.as_str().map_or_else(|| sites.to_string(), Into::into);
+            let list = serde_json::from_str::<Vec<String>>(&text).map_or(text, |sites| sites.join(","));
             format!("browser:{list}").parse().map_err(Error::invalid)
         });
         session

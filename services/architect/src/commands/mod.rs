@@ -118,6 +118,17 @@ fn command_line() -> clap::Command {
     Arguments::command().subcommand(action::command())
 }
 
+fn tune_allocator(threads: usize) {
+    // SAFETY: these have no preconditions.
+    unsafe {
+        // Memory that a thread has freed would otherwise stay with it, though it may never work again.
+        libc::mallopt(libc::M_ARENA_MAX, threads as i32);
+        // The largest buffers go back to the system at once, and room for the usual ones is kept.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 12 << 20);
+    }
+}
+
 pub fn run() -> Result<ExitCode> {
     // The catalog's subcommands take time to build, and an MCP client is waiting.
     let is_stdio = std::env::args_os().skip(1).all(|argument| argument == "stdio");
@@ -126,9 +137,7 @@ pub fn run() -> Result<ExitCode> {
     let _telemetry = telemetry::start(role.map_or("architect".into(), |role| format!("architect-{}", role.display())))?;
     // The other half is for the jails. More threads here would mostly wake each other.
     let threads = crate::settings::cores().div_ceil(2);
-    // Memory that a thread has freed would otherwise stay with it, though it may never work again.
-    // SAFETY: this has no preconditions.
-    unsafe { libc::mallopt(libc::M_ARENA_MAX, threads as i32) };
+    tune_allocator(threads);
     let mut executor = tokio::runtime::Builder::new_multi_thread();
     // Tasks move between threads, and a jail or a browser dies with the thread that started it. So none may end.
     let executor = executor.worker_threads(threads).thread_keep_alive(Duration::MAX).enable_all().build()?;

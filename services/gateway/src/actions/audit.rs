@@ -10,8 +10,7 @@ use serde_json::json;
 use crate::dispatch::Context;
 
 const MAX_AUDIT_ENTRIES: u32 = 20_000;
-const EXECUTED: &str = "tool_executed";
-const EXECUTION_FAILED: &str = "tool_execution_failed";
+const ENDINGS: [RunStatus; 4] = [RunStatus::Succeeded, RunStatus::Failed, RunStatus::Cancelled, RunStatus::Unknown];
 
 /// Runs are read from their own records. In the capped log, a busy tool would push every approval out.
 pub async fn get_audit_logs(
@@ -32,29 +31,29 @@ pub async fn get_audit_logs(
         })
         .collect();
 
-    if !changes_only && action.is_none_or(|action| [EXECUTED, EXECUTION_FAILED].contains(&action)) {
+    let mut runs = Vec::new();
+    if !changes_only {
         context.recorder.flush().await;
-        let status = action.map(|action| if action == EXECUTED { RunStatus::Succeeded } else { RunStatus::Failed });
-        let runs = context
-            .store
-            .read()
-            .list_runs(&RunFilter { tool_name, status, without_tests: true, ..RunFilter::default() }, wanted)
-            .await?;
-        // In front, so that a run stays ahead of a change made in the same millisecond before it.
-        entries.splice(..0, runs.into_iter().filter(has_executed).map(describe_run));
+        for status in ENDINGS.into_iter().filter(|status| action.is_none_or(|action| action == action_for(*status))) {
+            let filter = RunFilter { tool_name, status: Some(status), without_tests: true, ..RunFilter::default() };
+            runs.extend(context.store.read().list_runs(&filter, wanted).await?);
+        }
     }
+    runs.sort_by(|a, b| b.id.cmp(&a.id));
+    // In front, so that a run stays ahead of a change made in the same millisecond before it.
+    entries.splice(..0, runs.into_iter().map(describe_run));
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.timestamp));
     Ok(AuditLog { entries: entries.into_iter().take(wanted as usize).skip(offset as usize).collect() })
 }
 
-fn has_executed(run: &RunSummary) -> bool {
-    !matches!(run.status, RunStatus::Queued | RunStatus::Running | RunStatus::Skipped)
+fn action_for(status: RunStatus) -> &'static str {
+    if status == RunStatus::Succeeded { "tool_executed" } else { "tool_execution_failed" }
 }
 
 fn describe_run(run: RunSummary) -> AuditEntry {
     AuditEntry {
         timestamp: run.started_at,
-        action: if run.status == RunStatus::Succeeded { EXECUTED } else { EXECUTION_FAILED }.into(),
+        action: action_for(run.status).into(),
         details: json!({
             "run_id": run.id,
             "version": run.version,

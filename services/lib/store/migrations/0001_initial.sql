@@ -5,7 +5,7 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- Counters that move with every change, so that a replica can tell whether its copy in memory is current.
 CREATE TABLE revisions (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
-INSERT INTO revisions (name, value) VALUES ('tools', 0), ('secrets', 0), ('runs', 0), ('restores', 0);
+INSERT INTO revisions (name, value) VALUES ('tools', 0), ('secrets', 0), ('runs', 0), ('restores', 0), ('saved', 0);
 
 CREATE TABLE tools (
   name TEXT PRIMARY KEY,
@@ -145,7 +145,7 @@ CREATE TABLE runs (
   params TEXT NOT NULL,
   result TEXT
 );
-CREATE INDEX runs_by_tool ON runs (tool_name, id);
+CREATE INDEX runs_by_tool ON runs (tool_name, id, status);
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_by_source ON runs (source, id) WHERE source IS NOT NULL;
 -- These leave out a direct call that succeeds, which is most runs, and so cost it nothing.

@@ -16,10 +16,7 @@ use crate::sqlite::{Pace, Pool};
 use crate::{Error, Result};
 
 /// A released migration never changes: sqlx keeps its checksum.
-const MIGRATIONS: [(&str, &str); 2] = [
-    ("initial", include_str!("../migrations/0001_initial.sql")),
-    ("saved revision", include_str!("../migrations/0002_saved_revision.sql")),
-];
+const MIGRATIONS: [(&str, &str); 1] = [("initial", include_str!("../migrations/0001_initial.sql"))];
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 /// sqlx pauses for up to a fifth of this between tries to connect, which delays service after a restart.

@@ -151,7 +151,7 @@ impl Queries {
     /// For more rows than should be in memory at once, in a transaction.
     pub(crate) fn stream(&mut self, sql: String) -> BoxStream<'_, Result<Row>> {
         match &mut self.0 {
-            Target::SqliteTransaction(open) => open.stream(sql).map_ok(Row::Sqlite).err_into().boxed(),
+            Target::SqliteTransaction(open) => open.stream(sql).map_ok(Row::Sqlite).boxed(),
             Target::PostgresTransaction(open) => {
                 sqlx::query(sqlx::AssertSqlSafe(sql)).fetch(&mut **open).map_ok(Row::Postgres).err_into().boxed()
             }

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures_util::Stream;
+use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, OpenFlags, Result, ToSql};
@@ -66,7 +66,11 @@ impl Pool {
         let place = tokio::time::timeout(PATIENCE, self.places.clone().acquire_owned()).await;
         let _place = place.map_err(|_| sqlx::Error::PoolTimedOut)?.expect("it is never closed");
         let idle = self.idle.lock().pop();
-        Ok(Lease { connection: idle.map_or_else(|| self.connect(), Ok)?, pool: self.clone(), _place })
+        Ok(Lease {
+            connection: idle.map_or_else(|| block_in_place(|| self.connect()), Ok)?,
+            pool: self.clone(),
+            _place,
+        })
     }
 
     fn connect(&self) -> Result<Shared> {
@@ -110,20 +114,25 @@ impl Lease {
         !self.connection.lock().is_autocommit()
     }
 
-    pub fn stream(&self, sql: String) -> impl Stream<Item = Result<Row>> {
+    pub fn stream(&self, sql: String) -> impl Stream<Item = crate::Result<Row>> {
         let ((sender, mut rows), connection) = (mpsc::channel(16), self.connection.clone());
-        spawn_blocking(move || match prepare(&connection.lock(), &sql, &[]) {
-            Ok(mut statement) => rows_of(&mut statement).try_for_each(|row| sender.blocking_send(row)).ok(),
-            Err(error) => sender.blocking_send(Err(error)).ok(),
+        let feeding = spawn_blocking(move || {
+            for row in rows_of(&mut prepare(&connection.lock(), &sql, &[])?) {
+                let Ok(()) = sender.blocking_send(row?) else { break };
+            }
+            crate::Result::Ok(())
         });
-        futures_util::stream::poll_fn(move |context| rows.poll_recv(context))
+        let failure = async { feeding.await.unwrap_or_else(|panic| Err(crate::Error::Database(panic.into()))).err() };
+        stream::poll_fn(move |context| rows.poll_recv(context))
+            .map(Ok)
+            .chain(stream::once(failure).flat_map(stream::iter).map(Err))
     }
 }
 
 fn prepare<'c>(connection: &'c Connection, sql: &str, args: &[Arg<'_>]) -> Result<CachedStatement<'c>> {
-    // To SQLite, `$2` is a name, and `?2` the second parameter.
+    // To SQLite, `$2` is a name, and `?2` the second parameter. No query has a `$` for anything else.
     let mut statement = connection.prepare_cached(&sql.replace('$', "?"))?;
-    for (number, arg) in (1..=statement.parameter_count()).zip(args) {
+    for (number, arg) in (1..).zip(&args[..statement.parameter_count()]) {
         statement.raw_bind_parameter(number, arg)?;
     }
     Ok(statement)

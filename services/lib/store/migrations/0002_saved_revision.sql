@@ -1,1 +1,0 @@
-INSERT INTO revisions (name, value) VALUES ('saved', 0);
