@@ -1,4 +1,4 @@
-// The jail, its limits and its processes. TEST_ENGINE=quickjs says that the worker is that build.
+// The jail, its limits and its processes.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -7,11 +7,10 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { textOf } from "./support/agent.mjs";
-import { ARCHITECT, App } from "./support/app.mjs";
+import { ARCHITECT, App, IS_QUICKJS } from "./support/app.mjs";
 import { isAlive, jailsOf, spinningRunOf, statusOf, untilGone } from "./support/processes.mjs";
 import { eventually } from "./support/system.mjs";
 
-const IS_QUICKJS = process.env.TEST_ENGINE === "quickjs";
 const SPINNER = { code: "for (;;) {} return 1", timeout_ms: 600_000 };
 const SLEEPER = { code: "await new Promise((done) => setTimeout(done, 600000)); return 1", timeout_ms: 600_000 };
 const ALLOCATOR = {

@@ -78,7 +78,10 @@ impl Engine {
     pub fn new(memory_bytes: usize) -> Result<Self> {
         // A fork copies only the calling thread. Bytecode is kept so that runs need not compile the Web APIs again.
         // A collection copies the pages that it touches, so the young heap starts large enough to load a package in.
-        v8::V8::set_flags_from_string("--single-threaded --no-flush-bytecode --min-semi-space-size=4");
+        // To the memory reducer an old jail looks idle, so it would start a full collection in every run.
+        v8::V8::set_flags_from_string(
+            "--single-threaded --no-flush-bytecode --min-semi-space-size=4 --no-memory-reducer",
+        );
         let platform = v8::new_single_threaded_default_platform(false).make_shared();
         JsRuntime::init_platform(Some(platform.clone()));
         let create_params = Some(v8::CreateParams::default().heap_limits(0, memory_bytes));

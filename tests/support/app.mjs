@@ -14,6 +14,8 @@ import { eventually, freePort, runProgram } from "./system.mjs";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 /** The folder that holds architect and architect-worker. */
 export const BIN_DIR = process.env.TEST_BIN_DIR ?? join(process.env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "debug");
+/** Whether the worker is that build. */
+export const IS_QUICKJS = process.env.TEST_ENGINE === "quickjs";
 export const ARCHITECT = join(BIN_DIR, "architect");
 
 export class App {
