@@ -76,6 +76,7 @@ await build({
   external: ["architect:native"],
   define: {
     global: "globalThis",
+    TARGET_PROCESSOR: JSON.stringify(process.env.CARGO_CFG_TARGET_ARCH ?? "unknown"),
     // Loading `util` must not ask the broker for the environment.
     "process.env.NODE_DEBUG": "false",
   },

@@ -350,7 +350,10 @@ const MODULES = {
     return [await EventEmitter.once(emitter, "done"), emitter.listenerCount("done")];
   },
   module: (require) => require("node:module").createRequire("file:///tool.js")("node:path").sep,
-  os: (require) => [require("node:os").EOL, require("node:os").platform(), typeof require("node:os").tmpdir()],
+  os: (require) => {
+    const os = require("node:os");
+    return [os.EOL, os.platform(), os.arch(), process.arch, typeof os.tmpdir()];
+  },
   path: (require) => {
     const path = require("node:path");
     return [path.resolve("/a/b", "../c"), path.relative("/a/b", "/a/c"), path.parse("/a/b.tar.gz"), path.posix.sep];

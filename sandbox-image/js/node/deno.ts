@@ -4,6 +4,7 @@ import { ChildProcess, Command } from "./internal/deno-command.ts";
 import { errors } from "./internal/deno-errors.ts";
 import { files } from "./internal/deno-files.ts";
 import { unavailable } from "./internal/errors.ts";
+import { processor } from "./internal/processor.ts";
 import process = require("./process.ts");
 
 const NOT_BROKERED = `chmod chown create link makeTempDir makeTempFile open readLink realPath symlink truncate
@@ -62,7 +63,7 @@ const Deno = {
   exit: process.exit,
   stdout: outputTo(process.stdout),
   stderr: outputTo(process.stderr),
-  build: { target: "x86_64-unknown-linux-gnu", arch: "x86_64", os: "linux", vendor: "unknown", env: "gnu" },
+  build: { target: `${processor}-unknown-linux-gnu`, arch: processor, os: "linux", vendor: "unknown", env: "gnu" },
   version: { deno: "2.0.0", v8: "", typescript: "" },
 };
 for (const [names, advice] of REFUSALS) Object.assign(Deno, unavailable("Deno", names, advice));

@@ -1,7 +1,9 @@
+import { arch } from "./internal/processor.ts";
+
 export = {
   EOL: "\n",
   platform: (): string => "linux",
-  arch: (): string => "x64",
+  arch: (): string => arch,
   type: (): string => "Linux",
   tmpdir: (): string => "/tmp",
   endianness: (): string => "LE",

@@ -2,6 +2,7 @@ import { callSync, exit } from "architect:native";
 import { ConsoleStream } from "./internal/console-stream.ts";
 import { env } from "./internal/environment.ts";
 import { invalidType } from "./internal/errors.ts";
+import { arch } from "./internal/processor.ts";
 
 const NANOS_PER_SECOND = 1e9;
 
@@ -25,7 +26,7 @@ const process = {
   nextTick,
   hrtime,
   platform: "linux",
-  arch: "x64",
+  arch,
   pid: 1,
   argv: ["node", "tool"],
   execArgv: [],
