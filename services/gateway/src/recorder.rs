@@ -1,11 +1,14 @@
 //! Writes the records of runs in groups, so that a reply need not wait for the disk.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use architect_model::run::{RunRecord, RunStatus, Trigger};
 use architect_store::{Result, Revision, Store, Trouble};
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
 /// With the commit itself, this stays within the 50 ms by which a record may trail its reply.
@@ -93,10 +96,12 @@ async fn write_groups(
                 _ => orders.try_recv().ok(),
             };
         }
-        let (records, mut retries): (Vec<_>, _) = (records.into_values().collect(), RETRIES);
+        let (records, mut retries): (Arc<[_]>, _) = (records.into_values().collect(), RETRIES);
         let marked = loop {
-            let starting: Vec<_> = starts.keys().map(String::as_str).collect();
-            match write(&store, &records, &starting, &replica).await {
+            let writing = write(store.clone(), records.clone(), starts.keys().cloned().collect(), replica.clone());
+            // On a thread of its own, its statements do not move the tasks that answer calls to another.
+            let Ok(written) = spawn_blocking(|| Handle::current().block_on(writing)).await else { break Vec::new() };
+            match written {
                 Ok(marked) => break marked,
                 Err(error) if error.trouble() == Some(Trouble::DiskFull) => {
                     if disk_full.send_replace(Some(error.with_remedy())).is_none() {
@@ -119,7 +124,7 @@ async fn write_groups(
 }
 
 /// Gives the runs of `starting` that it marked.
-async fn write(store: &Store, records: &[RunRecord], starting: &[&str], replica: &str) -> Result<Vec<String>> {
+async fn write(store: Store, records: Arc<[RunRecord]>, starting: Vec<String>, replica: String) -> Result<Vec<String>> {
     if records.is_empty() && starting.is_empty() {
         return Ok(Vec::new());
     }
@@ -127,7 +132,7 @@ async fn write(store: &Store, records: &[RunRecord], starting: &[&str], replica:
     let counted: Vec<_> =
         summaries.filter(|run| run.status != RunStatus::Running && run.trigger != Trigger::Test).collect();
     let mut queries = store.begin().await?;
-    queries.save_runs(records).await?;
+    queries.save_runs(&records).await?;
     queries.count_runs(&counted).await?;
     let lookups = |outcome: bool| records.iter().filter(|record| record.cache_hit == Some(outcome)).count() as u32;
     if lookups(true) + lookups(false) > 0 {
@@ -135,7 +140,7 @@ async fn write(store: &Store, records: &[RunRecord], starting: &[&str], replica:
     }
     let maybe_queued = counted.iter().filter(|run| run.source.is_some() || run.trigger == Trigger::Background);
     queries.delete_jobs(&maybe_queued.map(|run| run.id.as_str()).collect::<Vec<_>>()).await?;
-    let marked = queries.mark_started(starting, replica).await?;
+    let marked = queries.mark_started(&starting.iter().map(String::as_str).collect::<Vec<_>>(), &replica).await?;
     queries.advance(Revision::Runs).await?;
     queries.commit().await.map(|()| marked)
 }
