@@ -32,8 +32,8 @@ const FLAGS: [&str; 17] = [
     "--disable-site-isolation-trials",
     // Going back must not bring a filled password back. Upgrades and prefetches would ask for other addresses.
     // The address bar's hidden pages would take three times as long to load as a session does.
-    "--disable-features=AutofillServerCommunication,BackForwardCache,HttpsUpgrades,IsolateSandboxedIframes,MediaRouter,Prerender2,Translate,\
-     WebUIOmniboxAimPopup,WebUIOmniboxPopup",
+    "--disable-features=AutofillServerCommunication,BackForwardCache,HttpsUpgrades,IsolateSandboxedIframes,MediaRouter,\
+     PreconnectToSearch,Prerender2,Translate,WebUIOmniboxAimPopup,WebUIOmniboxPopup",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-dev-shm-usage",
