@@ -7,11 +7,13 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { NEEDS_INTL } from "./support/app.mjs";
 import { fill, makeRepository } from "./support/files.mjs";
 import { PACKAGES, startWithRegistry } from "./support/registry.mjs";
 import { loopbackServer } from "./support/system.mjs";
 
 const FOLDER = new URL("first-try/", import.meta.url);
+const USING_INTL = ["meeting-times.js", "sales-by-region.js", "slugify.js"];
 const TOKEN = "issues-token-81c4e7";
 
 const app = await startWithRegistry({ API_TOKEN: TOKEN, STAGE: "staging" });
@@ -30,12 +32,13 @@ const covered = [];
 /** `check` is given a function that installs the file with some capabilities, and calls it. */
 function firstTry(file, check) {
   covered.push(file);
-  test(`${file} runs unchanged`, () =>
+  test(`${file} runs unchanged`, USING_INTL.includes(file) ? NEEDS_INTL : {}, () =>
     check(async (params, capabilities = []) => {
       const name = file.replace(/\.\w+$/, "").replaceAll("-", "_");
       const code = await readFile(new URL(file, FOLDER), "utf8");
       return await app.agent.call(await app.install({ name, code, capabilities }), params);
-    }));
+    }),
+  );
 }
 
 firstTry("slugify.js", async (run) => {

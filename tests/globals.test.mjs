@@ -8,7 +8,7 @@ import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { encode } from "gpt-tokenizer";
 import { textOf } from "./support/agent.mjs";
-import { App, ROOT } from "./support/app.mjs";
+import { App, NEEDS_INTL, ROOT } from "./support/app.mjs";
 import { loopbackServer } from "./support/system.mjs";
 
 const app = await App.start();
@@ -180,7 +180,9 @@ const GLOBALS = {
   },
 };
 
-for (const [name, work] of Object.entries(GLOBALS)) test(`as on Node: ${name}`, () => assertSameAsNode(work));
+for (const [name, work] of Object.entries(GLOBALS)) {
+  test(`as on Node: ${name}`, name === "Intl" ? NEEDS_INTL : {}, () => assertSameAsNode(work));
+}
 
 test("WebCrypto signs with an RSA key that Node made", async () => {
   const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });

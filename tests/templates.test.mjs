@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { NEEDS_INTL } from "./support/app.mjs";
 import { fill } from "./support/files.mjs";
 import { startWithRegistry } from "./support/registry.mjs";
 import { startPostgres } from "./support/servers.mjs";
@@ -34,7 +35,7 @@ async function create(id, name, customize) {
 /** `check` is given a function that calls the template's tool, and one that first narrows its capabilities. */
 function template(id, check) {
   covered.push(id);
-  test(`the template ${id} passes its tests and runs`, async () => {
+  test(`the template ${id} passes its tests and runs`, id === "text_processor" ? NEEDS_INTL : {}, async () => {
     const { tests } = await create(id, id);
     assert.deepEqual(new Set(tests.results.map((result) => result.problem ?? result.status)), new Set(["passed"]));
     const narrowed = async (...capabilities) => {

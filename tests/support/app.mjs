@@ -16,6 +16,8 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BIN_DIR = process.env.TEST_BIN_DIR ?? join(process.env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "debug");
 /** Whether the worker is that build. */
 export const IS_QUICKJS = process.env.TEST_ENGINE === "quickjs";
+/** Options for a test that needs locale data. */
+export const NEEDS_INTL = { skip: IS_QUICKJS && "the QuickJS build has no Intl" };
 export const ARCHITECT = join(BIN_DIR, "architect");
 
 export class App {

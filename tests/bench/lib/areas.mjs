@@ -81,7 +81,7 @@ const tools = {
     ),
     TRIVIAL,
     linear("tools/list", listOverMcp),
-    steady("A page of list_tools", async (it) => {
+    linear("A page of list_tools, with the total", async (it) => {
       assert.equal((await it.server.act("find", "list_tools", { limit: 20 })).tools.length, 20);
     }),
     linear("search_tools", async (it) => {
