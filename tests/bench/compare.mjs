@@ -20,8 +20,8 @@ Workloads: ${Object.keys(WORKLOADS).join(", ")}. All by default.
   --rounds 4          Turns that count for each server, after one that warms it up
   --seconds 1         The length of a usual turn
 
-The original listens on every interface, so compare inside a network namespace:
-  unshare --map-root-user --net sh -c 'ip link set lo up && node tests/bench/compare.mjs --against ...'`;
+The original listens on every interface, so compare inside a network namespace, as root:
+  unshare --net sh -c 'ip link set lo up && node tests/bench/compare.mjs --against ...'`;
 
 const TOOLS = 100;
 const TARGET_OVER_PEERS = 2;

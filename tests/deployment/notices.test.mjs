@@ -26,7 +26,7 @@ test("each kind of part comes with its licence's text", async (t) => {
     ["crates/deno_fetch/", "Permission is hereby granted"],
     ["crates/tokio/", "Tokio Contributors"],
     ["crates/async-nats/", "Apache License"],
-    ["crates/libmimalloc-sys/", "Microsoft"],
+    ["crates/aws-lc-sys/", "Amazon"],
     ["package/readable-stream/", "Node.js contributors"],
     ["package/react/", "Meta Platforms"],
     ["package/@fontsource-variable/inter/", "SIL OPEN FONT LICENSE"],
