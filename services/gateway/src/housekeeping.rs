@@ -59,6 +59,8 @@ impl Gateway {
             queries.delete_expired_entries().await?;
             queries.delete_runs_before(Timestamp::now().minus(self.options.run_retention)).await?;
             queries.commit().await?;
+            let revision = *self.tools_revision.borrow();
+            self.library.prune(revision).await?;
         }
         Ok(())
     }

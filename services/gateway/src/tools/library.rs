@@ -23,6 +23,8 @@ pub struct Library {
     versions: quick_cache::sync::Cache<(String, u32), Loaded>,
     /// How many restores the kept versions come after.
     restores: AtomicI64,
+    /// The tools' revision at which old versions were last dropped.
+    pruned_at: AtomicI64,
     /// Every tool, as of a revision.
     everything: Mutex<Option<(i64, Arc<Vec<Entry>>)>>,
 }
@@ -41,6 +43,7 @@ impl Library {
             store,
             versions: quick_cache::sync::Cache::new(VERSIONS_KEPT),
             restores: AtomicI64::default(),
+            pruned_at: AtomicI64::default(),
             everything: Mutex::default(),
         }
     }
@@ -48,6 +51,18 @@ impl Library {
     pub async fn forget_all(&self) {
         self.versions.clear();
         *self.everything.lock().await = None;
+    }
+
+    /// Drops the versions that are neither latest nor live. One that a caller has pinned is loaded again when needed.
+    pub async fn prune(&self, revision: i64) -> Result<()> {
+        if self.pruned_at.swap(revision, Ordering::Relaxed) != revision && !self.versions.is_empty() {
+            let rows = self.store.read().list_tools().await?;
+            self.versions.retain(|(name, number), _| {
+                let row = rows.binary_search_by(|row| row.name.cmp(name)).map(|place| &rows[place]);
+                row.is_ok_and(|row| row.latest_version == *number || row.live_version == Some(*number))
+            });
+        }
+        Ok(())
     }
 
     pub fn remember(&self, tool: Arc<Tool>) {
