@@ -131,6 +131,9 @@ describe("every route", () => {
       assert.equal(response.status, status, path);
       assert.match(response.body.error, error);
     }
+    const { status, headers, body } = await as("admin", "GET", "/api/actions/list_tools");
+    assert.deepEqual([status, headers.allow], [405, "POST"]);
+    assert.match(body.error, /does not take GET/);
   });
 });
 

@@ -13,8 +13,8 @@ use axum::response::Response;
 use axum::response::sse::Event;
 use axum::routing::{MethodRouter, delete, get, post};
 use axum::{Json, Router};
-use http::HeaderMap;
 use http::request::Parts;
+use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -47,7 +47,14 @@ fn table() -> Vec<Route> {
 pub fn routes() -> Router<Arc<Gateway>> {
     let router = Router::new().route("/actions/{name}", post(call_action));
     let router = table().into_iter().fold(router, |router, (_, path, _, handler)| router.route(path, handler));
-    router.fallback(async || Refused(Error::not_found("There is no such route. /api/openapi.json lists them.")))
+    router
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || Refused(Error::not_found("There is no such route. /api/openapi.json lists them.")))
+}
+
+async fn wrong_method(method: Method) -> (StatusCode, Refused) {
+    let advice = format!("This route does not take {method}. The Allow header says what it takes.");
+    (StatusCode::METHOD_NOT_ALLOWED, Refused(Error::invalid(advice)))
 }
 
 pub fn openapi_document() -> Value {
