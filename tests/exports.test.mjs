@@ -388,6 +388,19 @@ describe("the original's exports", () => {
     assert.equal((await importTool(text)).signer.fingerprint, signer.fingerprint);
   });
 
+  test("whole numbers saved with a decimal point are read, in both formats", async () => {
+    for (const [make, limit] of [
+      [makeOriginalExport, { timeoutMs: 4321 }],
+      [makeExport, { timeout_ms: 4321 }],
+    ]) {
+      const written = JSON.stringify(make({ name: "decimal_points", ...limit }, signer));
+      const imported = await importTool(written.replaceAll(/(?<=":)\d+(?=[,}])/g, "$&.0"), { overwrite: true });
+      assert.equal(imported.signer.fingerprint, signer.fingerprint);
+      const source = await sourceOn(user, "decimal_points");
+      assert.equal(source.timeout_ms, 4321);
+    }
+  });
+
   test("numbers of every size verify, in both formats", async () => {
     const numbers = Array.from({ length: 600 }, (_, index) => Math.sin(index) * 10 ** (index - 300));
     const tool = { name: "numbers", schema: { examples: [...numbers, 5e-324, 2 ** 53, 2 ** 64, -(2 ** 63), 1e20] } };

@@ -37,6 +37,7 @@ impl Export {
         if !file["tool"].is_object() {
             return Err("This is not an export: it has no \"tool\". Give all that export_tool returned.".into());
         }
+        let file = &with_whole_numbers(file);
         match file["formatVersion"].as_f64() {
             Some(version) if version == FORMAT_VERSION as f64 => read_ours(file),
             Some(version) if version > FORMAT_VERSION as f64 => {
@@ -71,6 +72,18 @@ pub fn write(tool: &SharedTool, dependencies: &[SharedTool], key: &SigningKey) -
     file.insert("signature".into(), json!({ "algorithm": signature::ALGORITHM, "publicKey": key.public_pem() }));
     file["signature"]["value"] = key.sign(&signed_bytes(file.clone().into())).into();
     file
+}
+
+/// Some programs save 1 as 1.0. The signature holds for both, so both are read alike.
+fn with_whole_numbers(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(with_whole_numbers).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), with_whole_numbers(field))).collect(),
+        Value::Number(number) if number.is_f64() => {
+            serde_json::from_slice(&canonical(value)).expect("canonical JSON is JSON")
+        }
+        _ => value.clone(),
+    }
 }
 
 fn canonical(value: &Value) -> Vec<u8> {
