@@ -82,7 +82,12 @@ export function requireBuiltin(specifier: string): unknown {
   const module: Module = { exports: {} };
   builtins.set(name, module);
   const requireWithNative = (inner: string): unknown => (inner === "architect:native" ? native : requireBuiltin(inner));
-  (body as (...args: unknown[]) => void)(module, module.exports, requireWithNative);
+  try {
+    (body as (...args: unknown[]) => void)(module, module.exports, requireWithNative);
+  } catch (thrown) {
+    builtins.delete(name);
+    throw thrown;
+  }
   return module.exports;
 }
 
