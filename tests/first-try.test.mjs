@@ -7,7 +7,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { NEEDS_INTL } from "./support/app.mjs";
+import { IS_QUICKJS, NEEDS_INTL } from "./support/app.mjs";
 import { fill, makeRepository } from "./support/files.mjs";
 import { PACKAGES, startWithRegistry } from "./support/registry.mjs";
 import { loopbackServer } from "./support/system.mjs";
@@ -36,7 +36,9 @@ function firstTry(file, check) {
     check(async (params, capabilities = []) => {
       const name = file.replace(/\.\w+$/, "").replaceAll("-", "_");
       const code = await readFile(new URL(file, FOLDER), "utf8");
-      return await app.agent.call(await app.install({ name, code, capabilities }), params);
+      // Without a compiler, QuickJS takes most of the usual 10 seconds over scrypt.
+      const timeout_ms = IS_QUICKJS ? 120_000 : undefined;
+      return await app.agent.call(await app.install({ name, code, capabilities, timeout_ms }), params);
     }),
   );
 }
