@@ -1,8 +1,8 @@
 # The services' image, for linux/amd64 and linux/arm64. `--target runner` and `--target browser` give those two's own.
 
 ARG DEBIAN_IMAGE=debian:bookworm-slim
-ARG NODE_IMAGE=node:22-bookworm-slim
-ARG RUST_IMAGE=rust:1.95-bookworm
+ARG NODE_IMAGE=node:26-bookworm-slim
+ARG RUST_IMAGE=rust:1.100-bookworm
 # To skip compiling, name an image that has the binaries in /out/bin.
 ARG BINARIES=build
 ARG NSJAIL=build-nsjail

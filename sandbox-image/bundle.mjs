@@ -2,7 +2,6 @@
 // Writes the runtime (main.js) and one CommonJS body for each file of js/node outside internal/ (node/<name>.js).
 import { readdirSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 /** What the packages get in place of their polyfills, which serve old engines and are larger than the packages. */
@@ -26,7 +25,7 @@ if (process.argv.length !== 3) {
   process.exit(2);
 }
 const outDir = resolve(process.argv[2]);
-const root = fileURLToPath(new URL(".", import.meta.url));
+const root = import.meta.dirname;
 
 const MODULES = readdirSync(join(root, "js/node"), { recursive: true, encoding: "utf8" })
   .filter((file) => file.endsWith(".ts") && !file.endsWith(".d.ts") && !file.startsWith("internal/"))

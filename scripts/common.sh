@@ -68,7 +68,7 @@ prepare_quickjs() {
 prepare_build() {
   local tool
   for tool in cargo node npm; do
-    command -v "$tool" >/dev/null || { say "$tool is missing. Install Rust 1.95 and Node 20.19, or later ones." && exit 1; }
+    command -v "$tool" >/dev/null || { say "$tool is missing. Install Rust 1.100 and Node 26, or later ones." && exit 1; }
   done
   install_packages build-essential ca-certificates curl libclang-dev python3
   # shellcheck disable=SC2034

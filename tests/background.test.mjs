@@ -4,11 +4,11 @@ import { after, before, describe, test } from "node:test";
 import { bearer, send } from "./support/protocol.mjs";
 import { serveRunner, startNats } from "./support/servers.mjs";
 import { createOn, endedRun, listRuns, spawnRole, startOn } from "./support/stores.mjs";
-import { deferred, eventually, loopbackServer } from "./support/system.mjs";
+import { eventually, loopbackServer } from "./support/system.mjs";
 
 /** A tool that logs, calls a server, and gives its answer, which comes once `release` is called. */
 async function blockedTool(app, more) {
-  const { promise, resolve } = deferred();
+  const { promise, resolve } = Promise.withResolvers();
   const api = await loopbackServer(app, () => promise);
   const name = await app.install({
     code: `console.log("waiting"); return (await fetch("${api.url}/", { method: "POST" })).body.answer`,

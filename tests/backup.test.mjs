@@ -11,7 +11,7 @@ import { startGitHub } from "./support/github.mjs";
 import { writeOriginalData } from "./support/original-data.mjs";
 import { startRegistry } from "./support/registry.mjs";
 import { STORES, createOn, createWebhook, endedRun, startOn, untilTakingWebhooks } from "./support/stores.mjs";
-import { deferred, eventually, loopbackServer, runProgram } from "./support/system.mjs";
+import { eventually, loopbackServer, runProgram } from "./support/system.mjs";
 import { tablesInFile, tablesOf } from "./support/tables.mjs";
 
 const SECRET = "kept-under-the-master-key-é";
@@ -220,7 +220,7 @@ for (const store of STORES) {
 test("a run that was going at the backup is closed as unknown, and is not run again", async (t) => {
   const [source, target] = [await startFor(t, "SQLite"), await createOn("SQLite")];
   t.after(() => target.stop());
-  const released = deferred();
+  const released = Promise.withResolvers();
   const slow = await loopbackServer(source, () => released.promise);
   const tool = {
     name: "pay",

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { textOf } from "./support/agent.mjs";
 import { refOf, startBrowsing } from "./support/browsing.mjs";
-import { deferred, eventually, freePort } from "./support/system.mjs";
+import { eventually, freePort } from "./support/system.mjs";
 import { startWebsite } from "./support/website.mjs";
 
 let app, site, visitor;
@@ -242,7 +242,7 @@ describe("loading", () => {
   });
 
   test("wait_until can be before the page's images have come, or after its own requests", async () => {
-    const release = deferred();
+    const release = Promise.withResolvers();
     const image = site.route((_, response) => release.promise.then(() => response.end()));
     const { loading } = await visitor.open(site.page(`<img src="${image}">`), { wait_until: "domcontentloaded" });
     assert.equal(loading, undefined);

@@ -12,7 +12,7 @@ import { REVISIONS, bearer } from "./support/protocol.mjs";
 import { runProgram } from "./support/system.mjs";
 
 const FOLDER = join(ROOT, "tests/conformance");
-const SUITE = ["--import", join(FOLDER, "without-glob.mjs"), join(ROOT, "tests/node_modules/.bin/conformance")];
+const SUITE = join(ROOT, "tests/node_modules/.bin/conformance");
 const EXPECTED_FAILURES = join(FOLDER, "expected-failures.yml");
 /** Some of the suite's checks wait only half a second, which a busy machine can miss. */
 const ATTEMPTS = 3;
@@ -50,7 +50,7 @@ async function holdToSuite(t, { selection, addFixtures, settings }) {
   await addFixtures(app);
 
   const url = await urlWithToken(app, token);
-  const args = [...SUITE, "server", ...selection, "--url", url, "--expected-failures", EXPECTED_FAILURES];
+  const args = [SUITE, "server", ...selection, "--url", url, "--expected-failures", EXPECTED_FAILURES];
   for (let attempt = 1; ; attempt++) {
     const results = await app.makeFolder(`attempt-${attempt}`);
     const { code, stdout, stderr } = await runProgram(process.execPath, [...args, "--output-dir", results]);

@@ -10,8 +10,7 @@ before(async () => serveDashboard((app = await createOn("SQLite"))));
 after(() => app.stop());
 
 test("a run appears in the feed, its log grows while it goes, and it can be cancelled", async (t) => {
-  let release;
-  const released = new Promise((resolve) => (release = resolve));
+  const { promise: released, resolve: release } = Promise.withResolvers();
   const gate = await loopbackServer(app, () => released);
   const name = await app.install({
     code: `console.log("at the gate"); await fetch("${gate.url}/"); console.log("through the gate");

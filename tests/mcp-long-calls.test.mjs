@@ -3,12 +3,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { App } from "./support/app.mjs";
 import { endedRun } from "./support/stores.mjs";
-import { deferred, loopbackServer } from "./support/system.mjs";
+import { loopbackServer } from "./support/system.mjs";
 
 test("a client that gives up after 60 seconds has a run id by then, and gets the result with no second run", async (t) => {
   const app = await App.start();
   t.after(() => app.stop());
-  const answer = deferred();
+  const answer = Promise.withResolvers();
   const api = await loopbackServer(app, () => answer.promise);
   const name = await app.install({
     code: `return (await fetch("${api.url}/")).body`,

@@ -337,6 +337,7 @@ for (const [specifier, advice] of [
   ["node:worker_threads", /Use callTool/],
   ["./helper.js", /A tool is one file/],
   [`${elsewhere.url}/mod.ts`, /Import packages from npm, as in: import x from "npm:name@1"/],
+  ["half\\ud800", /half\\ud800' cannot be imported/],
   ["socket-user", /The package socket-user cannot run in a tool\. 'net' cannot be imported\..* Use fetch/],
   ["npm:ranged/../swapped", /Name a module inside the package/],
   ["no-such-package", /The npm registry has no package named 'no-such-package'/],

@@ -9,7 +9,7 @@ import { bearer, send } from "./support/protocol.mjs";
 import { startNats, useNatsAndPostgres } from "./support/servers.mjs";
 import { otherPorts, spawnService, startService } from "./support/services.mjs";
 import { createOn, endedRun, listRuns } from "./support/stores.mjs";
-import { deferred, eventually, inLanes, loopbackServer } from "./support/system.mjs";
+import { eventually, inLanes, loopbackServer } from "./support/system.mjs";
 
 const ROLES = ["gateway", "sandbox-runner", "scheduler", "webhook", "marketplace"];
 const LONG = 600_000;
@@ -31,7 +31,7 @@ async function createFor(t, settings) {
 
 /** Installs `wait`, a tool whose runs stand at a gate until it opens, and then run `rest`. */
 async function installGate(app, rest = "return 42") {
-  const opened = deferred();
+  const opened = Promise.withResolvers();
   const gate = await loopbackServer(app, () => opened.promise);
   const code = `await fetch("${gate.url}/"); ${rest}`;
   await app.install({ name: "wait", code, capabilities: [`net:${gate.host}`], timeout_ms: LONG });

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { App } from "./support/app.mjs";
 import { serveRunner, useNatsAndPostgres } from "./support/servers.mjs";
 import { endedRun, listRuns, settledRuns, spawnRole, startOn, STORES } from "./support/stores.mjs";
-import { deferred, eventually, inLanes, loopbackServer } from "./support/system.mjs";
+import { eventually, inLanes, loopbackServer } from "./support/system.mjs";
 
 const EACH_SECOND = "* * * * * *";
 const LEAP_DAY = "0 0 29 2 *";
@@ -78,7 +78,7 @@ describe("schedules", { concurrency: true }, () => {
 
   /** A schedule whose runs wait until `release` is called. */
   async function blockedSchedule(args) {
-    const { promise, resolve: release } = deferred();
+    const { promise, resolve: release } = Promise.withResolvers();
     const api = await loopbackServer(app, () => promise.then(() => ({})));
     const tool = {
       code: `await fetch("${api.url}/"); return 1`,

@@ -16,7 +16,7 @@ import {
   startOn,
   untilTakingWebhooks,
 } from "./support/stores.mjs";
-import { deferred, eventually, inLanes, loopbackServer } from "./support/system.mjs";
+import { eventually, inLanes, loopbackServer } from "./support/system.mjs";
 import { statusAfterUpload } from "./support/upload.mjs";
 
 const SECRET = `whsec_${Buffer.from("a key for signing deliveries").toString("base64")}`;
@@ -174,7 +174,7 @@ describe("webhooks", { concurrency: 4 }, () => {
   });
 
   test("a repeat is not acknowledged while the first try may yet fail", async () => {
-    const { promise, resolve: release } = deferred();
+    const { promise, resolve: release } = Promise.withResolvers();
     const api = await loopbackServer(app, () => promise);
     const code = `await fetch("${api.url}/"); throw new Error("No")`;
     const made = await hook({}, { code, capabilities: [`net:${api.host}`], timeout_ms: 60_000 });
@@ -242,7 +242,7 @@ describe("webhooks", { concurrency: 4 }, () => {
   });
 
   test("a queued webhook answers 202 before its run ends", async () => {
-    const { promise, resolve: release } = deferred();
+    const { promise, resolve: release } = Promise.withResolvers();
     const api = await loopbackServer(app, () => promise);
     const code = `return [(await fetch("${api.url}/")).body, params, webhook.method]`;
     const made = await hook({ respond: "queued" }, { code, capabilities: [`net:${api.host}`], timeout_ms: 60_000 });

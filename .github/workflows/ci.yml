@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     container:
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       # The tests make namespaces and mounts, and killed jails need reaping.
       options: --privileged --init
     steps:
@@ -26,7 +26,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-node@v5
         with:
-          node-version: 22
+          node-version: 26
       - name: Allow unprivileged user namespaces
         run: echo 0 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
       - run: rustup component add clippy rustfmt

@@ -21,7 +21,7 @@ jobs:
           - { machine: aarch64, runner: ubuntu-24.04-arm }
     runs-on: ${{ matrix.runner }}
     # Binaries need a glibc nearly as new as the one that they were built with, so this is older than the runner.
-    container: rust:1.95-bookworm
+    container: rust:1.100-bookworm
     steps:
       - &checkout
         uses: actions/checkout@v5
@@ -30,7 +30,7 @@ jobs:
       - &node
         uses: actions/setup-node@v5
         with:
-          node-version: 24
+          node-version: 26
           registry-url: https://registry.npmjs.org
       - name: Check that the tag is the version
         run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid architect | sed 's/.*[#@]//')"

@@ -118,7 +118,7 @@ test("the runner mounts neither data nor keys, and its tools reach neither its p
 
 test("a client that speaks only stdio connects through docker compose exec", async () => {
   const client = new Client({ name: "test-client", version: "1.0.0" });
-  const args = ["compose", "-f", `${ROOT}compose.yaml`, ...EXEC_ARCHITECT, "stdio"];
+  const args = ["compose", "-f", `${ROOT}/compose.yaml`, ...EXEC_ARCHITECT, "stdio"];
   await client.connect(new StdioClientTransport({ command: "docker", args, env, cwd: "/", stderr: "ignore" }));
   try {
     await journey.callItems({ agent: new Agent(client) });

@@ -1,5 +1,4 @@
 // A small MCP server on the official SDK. Run as a program, it serves on standard input and output.
-import { fileURLToPath } from "node:url";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
@@ -31,7 +30,7 @@ export function libraryOverHttp(token) {
   };
 }
 
-export const LIBRARY_PROGRAM = fileURLToPath(import.meta.url);
+export const LIBRARY_PROGRAM = import.meta.filename;
 
 if (process.argv[1] === LIBRARY_PROGRAM) {
   const server = libraryServer(process.env.LIBRARY_TOKEN);

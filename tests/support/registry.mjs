@@ -5,12 +5,11 @@ import { existsSync } from "node:fs";
 import { cp, mkdir, mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { App } from "./app.mjs";
 import { fill } from "./files.mjs";
 import { loopbackServer, outputOf } from "./system.mjs";
 
-export const PACKAGES = fileURLToPath(new URL("../packages", import.meta.url));
+export const PACKAGES = join(import.meta.dirname, "../packages");
 const CACHE = join(PACKAGES, ".packed");
 
 const readJson = async (path) => JSON.parse(await readFile(path, "utf8"));

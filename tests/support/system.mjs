@@ -40,13 +40,6 @@ export async function inLanes(count, inFlight, work) {
   await Promise.all(Array.from({ length: inFlight }, lane));
 }
 
-/** A promise, and the function that resolves it. */
-export function deferred() {
-  let resolve;
-  const promise = new Promise((settle) => (resolve = settle));
-  return { promise, resolve };
-}
-
 export async function runProgram(command, args, { input, ...options } = {}) {
   const child = spawn(command, args, options);
   child.stdin.on("error", () => {}).end(input);

@@ -45,7 +45,6 @@ export async function variablesAfter(app, script) {
 /** Splits a `console` block. In its output, a line of "…" stands for any lines. */
 export function transcript(text) {
   const [prompt, ...lines] = text.split("\n");
-  const literal = (line) => line.replaceAll(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  const pattern = lines.map((line) => (line === "…" ? "[^]*" : literal(line))).join("\n");
+  const pattern = lines.map((line) => (line === "…" ? "[^]*" : RegExp.escape(line))).join("\n");
   return { command: filledIn(prompt, { "$ ": "" }), output: new RegExp(`^${pattern}$`) };
 }

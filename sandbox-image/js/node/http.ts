@@ -1,4 +1,4 @@
-import STATUS_CODES from "statuses/codes.json";
+import { message as STATUS_CODES } from "statuses";
 import EventEmitter = require("./events.ts");
 import { unavailable } from "./internal/errors.ts";
 import { ClientRequest } from "./internal/http-request.ts";

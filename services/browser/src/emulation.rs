@@ -36,7 +36,9 @@ impl Session {
     /// Sends a command to every tab, and to those that open later.
     pub(crate) async fn set_everywhere(&self, method: &'static str, params: Value) -> Result<Value> {
         let send = |tab: &crate::session::Tab| {
-            Some(self.chromium.call(Some(&tab.channel), method, params.clone())).filter(|_| tab.dialog.is_none())
+            let answer = self.chromium.call(Some(&tab.channel), method, params.clone());
+            // A tab that shows a dialog answers only once that has closed.
+            tab.dialog.is_none().then_some(answer)
         };
         let sent: Vec<_> = self.state.lock().tabs.iter().filter_map(send).collect();
         try_join_all(sent).await?;

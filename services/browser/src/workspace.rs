@@ -58,7 +58,7 @@ impl Workspace {
 
     pub fn real_path(&self, name: &str) -> Result<PathBuf> {
         let inside = self.folder.canonicalize(self.inside(name)).map_err(self.explain(name))?;
-        Ok(Some(self.path.join(&inside)).filter(|_| self.folder.is_file(inside)).ok_or("That is not a file.")?)
+        Ok(self.folder.is_file(&inside).then(|| self.path.join(inside)).ok_or("That is not a file.")?)
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {

@@ -36,8 +36,7 @@ impl Context {
         let scratch = tempfile::tempdir_in(folder).map_err(file_error(folder))?;
         let (unfinished, mut snapshot) = (scratch.path().join("backup.db"), self.store.snapshot().await?);
         // An operator who keeps the key away from the data wants it away from backups too.
-        let key =
-            Some(key_in_use(&mut snapshot, &self.vault.keys).await?.to_hex()).filter(|_| self.vault.keys.is_in_file());
+        let key = self.vault.keys.is_in_file().then_some(key_in_use(&mut snapshot, &self.vault.keys).await?.to_hex());
         Backup::open(&unfinished).await?.fill(&mut snapshot, key.as_deref()).await?;
         std::fs::rename(unfinished, &file)
             .and_then(|()| std::fs::File::open(folder)?.sync_all())

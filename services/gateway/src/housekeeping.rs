@@ -17,9 +17,9 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(15);
 
 pub async fn run(gateway: Arc<Gateway>) {
     let (mut was_failing, mut sweep_from) = (false, Instant::now());
-    for number in 0.. {
+    for number in (0..TICKS_BETWEEN_SWEEPS).cycle() {
         let started = Instant::now();
-        let outcome = gateway.tick(number % TICKS_BETWEEN_SWEEPS == 1 && started >= sweep_from).await;
+        let outcome = gateway.tick(number == 1 && started >= sweep_from).await;
         // While the database was away, no gateway could show that it is alive.
         if outcome.is_err() || started.elapsed() > ABANDONED_AFTER / 3 {
             sweep_from = Instant::now() + ABANDONED_AFTER;

@@ -59,8 +59,8 @@ pub async fn save(
     check_params(context, &schedule).await?;
     schedule.owner = context.actor.clone().at_most_agent();
     let next = Timetable::new(&schedule.cron, &schedule.timezone).map_err(Error::invalid)?.next_after(Timestamp::now());
-    let next = Some(next.ok_or_else(|| Error::invalid("That cron expression names a date that never comes."))?)
-        .filter(|_| schedule.enabled);
+    let next = next.ok_or_else(|| Error::invalid("That cron expression names a date that never comes."))?;
+    let next = schedule.enabled.then_some(next);
 
     let (mut change, key) = (context.begin().await?, Key::named(&schedule.id));
     if json!(change.lock_entry::<Schedule>(key).await?) != json!(before) {

@@ -92,7 +92,7 @@ impl Move<'_> {
                 }
                 _ => false,
             };
-            follows = Some(Some(entry.row.latest_version).filter(|_| is_unfinished).ok_or_else(exists)?);
+            follows = Some(is_unfinished.then_some(entry.row.latest_version).ok_or_else(exists)?);
         }
         let ((latest, missing), mut remarks) = (self.draft(definition).await?, Vec::new());
         for (number, snapshot) in if follows.is_none() { earlier } else { BTreeMap::new() } {

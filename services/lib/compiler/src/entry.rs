@@ -140,7 +140,7 @@ fn is_result(expression: &Expression<'_>, functions: &[Defined<'_, '_>], uses_al
         Expression::AssignmentExpression(_) | Expression::UpdateExpression(_) | Expression::UnaryExpression(_) => false,
         Expression::AwaitExpression(_) => calls_own_function(expression, functions),
         Expression::CallExpression(call)
-            if ["fetch", "setTimeout", "setInterval"].iter().any(|name| call.callee.is_specific_id(name)) =>
+            if ["fetch", "setTimeout", "setInterval"].into_iter().any(|name| call.callee.is_specific_id(name)) =>
         {
             false
         }

@@ -12,7 +12,7 @@ use oxc::semantic::SymbolId;
 use oxc::span::{GetSpan, Span};
 
 use crate::edits::{Edits, quoted};
-use crate::survey::Survey;
+use crate::survey::{Survey, specifier};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bindings {
@@ -108,7 +108,7 @@ impl<'a> Lowering<'a> {
                 );
             }
             ModuleDeclaration::ExportFromDeclaration(export) => {
-                self.load(variable, &export.source.value);
+                self.load(variable, &specifier(&export.source));
                 let access = |name: &str| format!("{variable}[{}]", quoted(name));
                 self.exported.extend(
                     export.specifiers.iter().map(|each| (each.exported.name().into(), access(&each.local.name()))),
@@ -116,10 +116,12 @@ impl<'a> Lowering<'a> {
             }
             ModuleDeclaration::ExportAllDeclaration(export) => match &export.exported {
                 Some(name) => {
-                    self.load(variable, &export.source.value);
+                    self.load(variable, &specifier(&export.source));
                     self.exported.push((name.name().into(), variable.into()));
                 }
-                None => self.loads += &format!("__architect.exportAll(__exports,{});", quoted(&export.source.value)),
+                None => {
+                    self.loads += &format!("__architect.exportAll(__exports,{});", quoted(&specifier(&export.source)))
+                }
             },
             ModuleDeclaration::ExportDefaultDeclaration(export) => {
                 removed.end = export.declaration.span().start;
@@ -146,8 +148,11 @@ impl<'a> Lowering<'a> {
             import.specifiers.as_deref().map(|all| &all[..])
             && bindings == Bindings::Copied
         {
-            self.loads +=
-                &format!("const {}=__architect.importDefault({});", only.local.name, quoted(&import.source.value));
+            self.loads += &format!(
+                "const {}=__architect.importDefault({});",
+                only.local.name,
+                quoted(&specifier(&import.source))
+            );
             return;
         }
         let mut names = Vec::new();
@@ -171,7 +176,7 @@ impl<'a> Lowering<'a> {
         let checked = if bindings == Bindings::Copied { names.join(",") } else { String::new() };
         self.loads += &format!(
             "const {variable}=__architect.importNames({},[{checked}]){constants};",
-            quoted(&import.source.value)
+            quoted(&specifier(&import.source))
         );
     }
 }

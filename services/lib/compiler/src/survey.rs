@@ -69,10 +69,15 @@ impl Survey {
     }
 }
 
+/// Half of a surrogate pair comes out as an escape, which no module's name can hold.
+pub fn specifier(source: &StringLiteral<'_>) -> String {
+    source.value.display().to_string()
+}
+
 fn literal<'a>(expression: &Expression<'a>) -> Option<&'a str> {
     match expression.without_parentheses() {
-        Expression::StringLiteral(text) => Some(text.value.as_str()),
-        Expression::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
+        Expression::StringLiteral(text) => text.value.as_str(),
+        Expression::TemplateLiteral(template) => template.single_quasi()?.as_str(),
         _ => None,
     }
 }
@@ -110,12 +115,12 @@ impl Walk<'_> {
     }
 
     fn note_static_import(&mut self, source: &StringLiteral<'_>) {
-        self.note_import(&source.value, source.span, true);
+        self.note_import(&specifier(source), source.span, true);
     }
 
     fn note_stream_taker(&mut self, callee: &Expression<'_>, arguments: &[Argument<'_>]) {
-        let takes_stream = STREAM_TAKERS.iter().any(|name| {
-            callee.is_specific_id(name) || member(callee).is_some_and(|member| member.property.name == *name)
+        let takes_stream = STREAM_TAKERS.iter().any(|&name| {
+            callee.is_specific_id(name) || member(callee).is_some_and(|member| member.property.name == name)
         });
         self.survey.streams_a_body |= takes_stream
             && arguments
