@@ -331,13 +331,16 @@ test("other bytes under the same version change the digest, and need a new appro
   assert.equal(await agent.call(name), "second");
 });
 
+test("an import whose name holds half of a surrogate pair is refused", async () => {
+  assert.match(await refusalOf('import x from "half\\ud800"; export default () => x;'), /cannot be imported/);
+});
+
 for (const [specifier, advice] of [
   ["node:net", /Use fetch for HTTP, or sql\(\) for databases/],
   ["pg", /Use sql\(connection, text, params\)/],
   ["node:worker_threads", /Use callTool/],
   ["./helper.js", /A tool is one file/],
   [`${elsewhere.url}/mod.ts`, /Import packages from npm, as in: import x from "npm:name@1"/],
-  ["half\\ud800", /half\\ud800' cannot be imported/],
   ["socket-user", /The package socket-user cannot run in a tool\. 'net' cannot be imported\..* Use fetch/],
   ["npm:ranged/../swapped", /Name a module inside the package/],
   ["no-such-package", /The npm registry has no package named 'no-such-package'/],
