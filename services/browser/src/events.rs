@@ -79,7 +79,7 @@ impl Session {
                 state.tabs.retain(|tab| tab.channel != channel);
                 state.trace.take_if(|trace| trace.tab == channel);
                 if state.current == channel {
-                    state.current = state.tabs.last().map(|tab| tab.channel.clone()).unwrap_or_default();
+                    state.current = state.tabs.last().map_or_default(|tab| tab.channel.clone());
                 }
             }
             "Browser.downloadWillBegin"

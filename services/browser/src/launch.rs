@@ -90,7 +90,7 @@ pub async fn launch(options: &Options) -> Result<(String, Process)> {
         let mut start = Vec::new();
         (&mut errors).take(4096).read_to_end(&mut start).await.ok();
         tokio::io::copy(&mut errors, &mut tokio::io::sink()).await.ok();
-        String::from_utf8_lossy(&start).into_owned()
+        String::from_utf8_lossy_owned(start)
     });
     let (listener, path) = (TcpListener::bind("127.0.0.1:0").await?, format!("/{}", uuid::Uuid::new_v4().simple()));
     let address = format!("ws://{}{path}", listener.local_addr()?);
@@ -117,10 +117,7 @@ async fn relay(listener: TcpListener, path: String, mut input: ChildStdin, outpu
     let answers = async {
         let mut messages = BufReader::new(output).split(0);
         while let Some(message) = messages.next_segment().await? {
-            sender
-                .send(Message::text(String::from_utf8_lossy(&message).into_owned()))
-                .await
-                .map_err(io::Error::other)?;
+            sender.send(Message::text(String::from_utf8_lossy_owned(message))).await.map_err(io::Error::other)?;
         }
         Ok(())
     };

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use crate::download::{self, Download};
 
 /// Without a token GitHub allows 60 requests an hour, and counts those that it answers with 304 too.
-const RECENT: Duration = Duration::from_secs(5 * 60);
+const RECENT: Duration = Duration::from_mins(5);
 
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 

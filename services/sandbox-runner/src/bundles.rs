@@ -58,6 +58,6 @@ async fn load(runner: &Runner, gateway: &str, sha256: &str) -> Result<Arc<Bundle
     job.add(Kind::Bundle, 0, source.as_bytes(), &[]);
     job.add(Kind::Precompile, 0, &[], &[]);
     // A package that fails to load here will say why in the tool's own run.
-    let compiled = runner.compute(job).await.map(|done| done.bytes).unwrap_or_default();
+    let compiled = runner.compute(job).await.map_or_default(|done| done.bytes);
     Ok(Arc::new(Bundle { source, compiled }))
 }

@@ -28,7 +28,7 @@ pub async fn examine(options: &Options) -> Vec<Finding> {
 async fn examine_jail(options: &Options, findings: &mut Vec<Finding>) -> Result<(), String> {
     let mut note = |subject: &str, outcome| findings.push(Finding { subject: subject.into(), outcome });
     let jail = Jail::start(options).await?;
-    let nsjail = options.nsjail.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
+    let nsjail = options.nsjail.as_ref().map_or_default(|path| path.display().to_string());
     note("jail", Ok(format!("{nsjail} started the worker, on {}", jail.engine)));
 
     let fork = async || jail.fork().await.map_err(|error| format!("The jail did not fork a run: {error}"));

@@ -36,9 +36,9 @@ use tracing::Instrument;
 use crate::reply::Refused;
 
 /// Senders retry for up to three days.
-const REMEMBER_DELIVERIES_FOR: Duration = Duration::from_secs(4 * 24 * 60 * 60);
+const REMEMBER_DELIVERIES_FOR: Duration = Duration::from_hours(4 * 24);
 /// If this service dies while a delivery is running, the sender's retry is taken after this long.
-const REMEMBER_RUNNING_FOR: Duration = Duration::from_secs(10 * 60);
+const REMEMBER_RUNNING_FOR: Duration = Duration::from_mins(10);
 /// Bodies that are held before their signatures are known to be good.
 const UNVERIFIED_BYTES: usize = 32 * WEBHOOK_BODY_BYTES;
 

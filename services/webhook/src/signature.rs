@@ -41,8 +41,7 @@ pub fn verify(secret: &[u8], headers: &HeaderMap, body: &[u8], now: Timestamp) -
         check_time(time).map(|()| Some(event_id(time, body)))
     } else if let Some(list) = standard("signature") {
         let (id, time) = standard("id").zip(standard("timestamp")).ok_or(WRONG)?;
-        let decoded =
-            BASE64_STANDARD.decode(secret.strip_prefix(b"whsec_").unwrap_or(secret)).ok().filter(|key| !key.is_empty());
+        let decoded = BASE64_STANDARD.decode(secret.trim_prefix(b"whsec_")).ok().filter(|key| !key.is_empty());
         let signatures = || list.split(' ').filter_map(|each| BASE64_STANDARD.decode(each.strip_prefix("v1,")?).ok());
         let check = |key: &[u8]| check_hmac(key, &format!("{id}.{time}."), body, signatures());
         // The standard's key is the decoded secret, but some senders use its text.
@@ -70,7 +69,6 @@ fn check_hmac(
     signatures
         .into_iter()
         .any(|given| constant_time::verify_slices_are_equal(&given, expected.as_ref()).is_ok())
-        .then_some(())
         .ok_or(WRONG)
 }
 

@@ -48,7 +48,7 @@ pub async fn run(context: &Context, Arguments { name, digest, yes }: Arguments) 
     let change = context.perform(GrantApproval { name, digest }).await?;
     print(reveal_hidden_characters(&format!(
         "{}Approved. {}",
-        change.tests.as_ref().map(describe_tests).unwrap_or_default(),
+        change.tests.as_ref().map_or_default(describe_tests),
         change.message
     )))?;
     Ok(if change.status == ToolStatus::Active { ExitCode::SUCCESS } else { ExitCode::FAILURE })

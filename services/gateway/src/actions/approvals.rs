@@ -101,7 +101,7 @@ async fn approval_state(context: &Context, name: &str) -> Result<(ApprovalState,
     }
     let request = context.store.read().find_approval_request(name).await?;
     if let Some(rejected) = request.filter(|request| request.rejected_digest.as_ref() == Some(&tool.version.digest)) {
-        let note = rejected.rejection_note.map(|note| format!(" Their note: {note}")).unwrap_or_default();
+        let note = rejected.rejection_note.map_or_default(|note| format!(" Their note: {note}"));
         let message = format!(
             "A person rejected this version.{note}\nChange the tool and ask again, or ask again with a new reason."
         );

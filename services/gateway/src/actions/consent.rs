@@ -13,9 +13,9 @@ use serde_json::json;
 use crate::dispatch::Context;
 use crate::sharing::review_edit;
 
-const PENDING_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const PENDING_FOR: Duration = Duration::from_hours(30 * 24);
 /// Long enough for the agent to get the answer. After that it may ask again.
-const ANSWERED_FOR: Duration = Duration::from_secs(60 * 60);
+const ANSWERED_FOR: Duration = Duration::from_hours(1);
 
 fn expiry(status: ConsentStatus) -> Option<Timestamp> {
     Some(Timestamp::now().plus(if status == ConsentStatus::Pending { PENDING_FOR } else { ANSWERED_FOR }))
@@ -60,10 +60,9 @@ impl Context {
             ),
             ConsentStatus::Approved => "A person has approved this, and it is being carried out.".into(),
             ConsentStatus::Done => outcome.unwrap_or_default(),
-            ConsentStatus::Rejected => format!(
-                "A person rejected this.{}",
-                outcome.map(|note| format!(" Their note: {note}")).unwrap_or_default()
-            ),
+            ConsentStatus::Rejected => {
+                format!("A person rejected this.{}", outcome.map_or_default(|note| format!(" Their note: {note}")))
+            }
         };
         ConsentState { message, id, status, url: (status == ConsentStatus::Pending).then_some(url) }
     }

@@ -218,8 +218,7 @@ pub async fn publish_tool_stats(
 ) -> Result<ConsentState> {
     context.library.get(&tool_name).await?;
     context.recorder.flush().await;
-    let totals =
-        context.store.read().list_tool_stats(Some(&tool_name)).await?.pop().map(|row| row.totals).unwrap_or_default();
+    let totals = context.store.read().list_tool_stats(Some(&tool_name)).await?.pop().map_or_default(|row| row.totals);
     let usage = Usage {
         total_calls: totals.calls,
         successful_calls: totals.calls - totals.failures,

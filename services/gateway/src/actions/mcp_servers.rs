@@ -17,9 +17,7 @@ use crate::dispatch::Context;
 
 fn target_of(server: &McpServer) -> String {
     match server {
-        McpServer::Http { url, .. } => {
-            Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
-        }
+        McpServer::Http { url, .. } => Url::parse(url).map_or_default(|url| url.origin().ascii_serialization()),
         McpServer::Stdio { command, .. } => command.clone(),
     }
 }
@@ -71,7 +69,7 @@ pub async fn list_mcp_servers(context: Context, _: ListMcpServers) -> Result<Mcp
     let (entries, rows) = (context.library.all().await?, context.store.read().list_mcp_servers().await?);
     let secrets = context.vault.current().await?;
     let servers = rows.into_iter().map(|row| McpServerSummary {
-        target: secrets.mcp_servers.get(&row.name).map(target_of).unwrap_or_default(),
+        target: secrets.mcp_servers.get(&row.name).map_or_default(target_of),
         used_by: users_of(&entries, |grants| grants.mcp_servers().any(|used| used == row.name)),
         name: row.name,
         added_by: row.added_by,

@@ -34,8 +34,7 @@ impl Context {
                 .read()
                 .find_entry::<Persona>(Key::named(name))
                 .await?
-                .map(|persona| persona.tools)
-                .unwrap_or_default();
+                .map_or_default(|persona| persona.tools);
             reach = Reach(Some(tools.into_iter().filter(|tool| reach.includes(tool)).collect()));
         }
         Ok(reach)

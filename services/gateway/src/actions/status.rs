@@ -56,7 +56,7 @@ pub async fn get_overview(context: Context, GetOverview { hours }: GetOverview) 
     let rows = context.store.read().list_periods(since, period_ms).await?;
     let periods = (0..PERIODS).map(|number| Timestamp(since.0 + number * period_ms)).map(|start| {
         let (totals, slowest_us) =
-            rows.iter().find(|row| row.start == start).map(|row| (row.totals, row.slowest_us)).unwrap_or_default();
+            rows.iter().find(|row| row.start == start).map_or_default(|row| (row.totals, row.slowest_us));
         Period {
             start,
             calls: totals.calls,

@@ -13,7 +13,7 @@ use crate::Gateway;
 use crate::dispatch::Context;
 
 const CHORE: &str = "retest";
-const EVERY: Duration = Duration::from_secs(6 * 60 * 60);
+const EVERY: Duration = Duration::from_hours(6);
 const LOOK_EVERY: Duration = Duration::from_secs(60);
 
 pub async fn retest_when_due(gateway: Arc<Gateway>) {

@@ -121,7 +121,7 @@ impl Execution {
             .await;
             let mut results = Vec::new();
             for Outputs { own, named, for_state } in branches.into_iter().collect::<Attempt<Vec<_>>>()? {
-                results.push(own.map(|mut output| output["result"].take()).unwrap_or_default());
+                results.push(own.map_or_default(|mut output| output["result"].take()));
                 outputs.named.extend(named);
                 outputs.for_state.extend(for_state);
             }

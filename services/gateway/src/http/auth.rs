@@ -29,10 +29,10 @@ use crate::Gateway;
 const SESSION_KEY_HEADER: &str = "x-csrf-token";
 /// Anyone may try to sign in, so far less is read than on other routes.
 const SIGN_IN_BYTES: usize = 4096;
-const LINK_LIFE: Duration = Duration::from_secs(15 * 60);
-const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const LINK_LIFE: Duration = Duration::from_mins(15);
+const SESSION_LIFE: Duration = Duration::from_hours(7 * 24);
 /// The provider is then asked again, so that a role taken away there ends here.
-const OIDC_SESSION_LIFE: Duration = Duration::from_secs(12 * 60 * 60);
+const OIDC_SESSION_LIFE: Duration = Duration::from_hours(12);
 
 pub type Peer = ConnectInfo<SocketAddr>;
 

@@ -114,7 +114,7 @@ async fn callback(
             "refused",
             format!(
                 "The provider answered {:?}.",
-                query.get("error").map(|word| architect_model::shorten(word, 80)).unwrap_or_default()
+                query.get("error").map_or_default(|word| architect_model::shorten(word, 80))
             ),
         ),
         (Some(verifier), Some(code)) => {

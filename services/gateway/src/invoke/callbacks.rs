@@ -89,9 +89,7 @@ async fn call_tool(caller: &LiveRun, runner: String, name: &str, params: Value) 
                 _ => Refusal::failed(error),
             }
         })?;
-    ran.outcome
-        .result
-        .ok_or_else(|| Refusal::failed(ran.outcome.failure.map(|failure| failure.message).unwrap_or_default()))
+    ran.outcome.result.ok_or_else(|| Refusal::failed(ran.outcome.failure.map_or_default(|failure| failure.message)))
 }
 
 async fn browse(run: &LiveRun, action: &str, args: Value) -> Result<Box<RawValue>, Refusal> {

@@ -62,7 +62,7 @@ impl Server {
 
     fn context(&self, request: &RequestContext<RoleServer>) -> Answer<Context> {
         let actor = if self.is_stdio {
-            let client = request.client_info().map(|client| client.name).unwrap_or_default();
+            let client = request.client_info().map_or_default(|client| client.name);
             let client: String =
                 client.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).take(40).collect();
             let personas = self

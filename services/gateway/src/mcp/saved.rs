@@ -80,7 +80,7 @@ pub async fn complete(context: &Context, asked: CompleteRequestParams) -> Result
     let Reference::Prompt(reference) = asked.r#ref else { return Ok(CompleteResult::default()) };
     let prompt = context.prompt_named(&reference.name).await?;
     let argument = prompt.arguments.into_iter().find(|argument| argument.name == asked.argument.name);
-    let suggestions = argument.map(|argument| argument.suggestions).unwrap_or_default();
+    let suggestions = argument.map_or_default(|argument| argument.suggestions);
     // Redacted first, or typing would spell a secret out.
     let mut values: Vec<String> = redacted(context, suggestions.into()).await?;
     let typed = asked.argument.value.to_lowercase();

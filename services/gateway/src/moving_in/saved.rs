@@ -144,8 +144,7 @@ impl Move<'_> {
             webhooks::save(&self.context, arguments::parse(args)?, text(row, "id").into(), row["enabled"] != 0).await?;
         Ok(saved
             .secret
-            .map(|secret| format!("It had no secret. Its senders must now give X-Webhook-Secret: {secret}"))
-            .unwrap_or_default())
+            .map_or_default(|secret| format!("It had no secret. Its senders must now give X-Webhook-Secret: {secret}")))
     }
 
     async fn local_entry(&self, row: &Value) -> Result<String> {

@@ -22,7 +22,7 @@ pub use roles::RoleRules;
 pub const ACTOR_START: &str = "oidc:";
 const PATIENCE: Duration = Duration::from_secs(10);
 /// So that a key that the provider has withdrawn stops working.
-const KEYS_LAST: Duration = Duration::from_secs(10 * 60);
+const KEYS_LAST: Duration = Duration::from_mins(10);
 /// So that tokens that name unknown keys cannot make us flood the provider.
 const BETWEEN_FETCHES: Duration = Duration::from_secs(1);
 const CLOCK_DIFFERENCE_SECONDS: u64 = 30;

@@ -31,7 +31,7 @@ pub fn review_edit(edit: &EntryEdit) -> (Vec<String>, Vec<Section>) {
     match edit {
         EntryEdit::Publish { entry, .. } => {
             let export = &entry["exportedTool"];
-            let bundled = export["dependencies"].as_array().map(Vec::as_slice).unwrap_or_default();
+            let bundled = export["dependencies"].as_array().map_or_default(Vec::as_slice);
             warnings.extend((!bundled.is_empty()).then(|| "The tools that it calls are published with it.".into()));
             for mut tool in [&export["tool"]].into_iter().chain(bundled).filter_map(Value::as_object).cloned() {
                 let (code, name) =

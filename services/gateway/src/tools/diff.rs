@@ -17,7 +17,7 @@ pub fn between(old: &Tool, new: &Tool, viewer: &Actor) -> Vec<FieldChange> {
     let (old, new) = (fields(old), fields(new));
     let as_text = |value: Option<&Value>| match value {
         None => String::new(),
-        Some(Value::String(text)) => format!("{}\n", text.strip_suffix('\n').unwrap_or(text)),
+        Some(Value::String(text)) => format!("{}\n", text.trim_suffix('\n')),
         Some(other) => format!("{other:#}\n"),
     };
     let names = new.keys().chain(old.keys().filter(|name| !new.contains_key(*name)));

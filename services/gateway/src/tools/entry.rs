@@ -93,13 +93,13 @@ impl Entry {
         let about = tool.map(|tool| &tool.definition().about);
         ToolSummary {
             name: self.row.name.clone(),
-            description: about.map(|about| architect_model::shorten(&about.description, 300)).unwrap_or_default(),
+            description: about.map_or_default(|about| architect_model::shorten(&about.description, 300)),
             version: self.row.latest_version,
             status: self.status(),
             live_version: self.live().map(|live| live.version.number),
             category: about.map_or(Category::Other, |about| about.category),
-            tags: about.map(|about| about.tags.clone()).unwrap_or_default(),
-            capabilities: tool.map(|tool| tool.grants.0.clone()).unwrap_or_default(),
+            tags: about.map_or_default(|about| about.tags.clone()),
+            capabilities: tool.map_or_default(|tool| tool.grants.0.clone()),
             deprecated: self.row.deprecation.clone(),
             quarantine: self.quarantine().cloned(),
         }

@@ -101,7 +101,7 @@ impl<'a> Reducer<'a> {
         }
         if types == ["array"] {
             let items = keyword("items").filter(|_| keyword("prefixItems").is_none());
-            reduced.insert("items".into(), items.map(|items| self.reduce(items, depth + 1)).unwrap_or_default().into());
+            reduced.insert("items".into(), items.map_or_default(|items| self.reduce(items, depth + 1)).into());
         }
         if let Some(more) = keyword("additionalProperties").filter(|more| more.is_object()) {
             reduced.insert("additionalProperties".into(), self.reduce(more, depth + 1).into());

@@ -46,7 +46,7 @@ pub fn parse_with<A: Action>(mut args: Value, schema: &Value) -> Result<A> {
 
 fn why_not_json(value: &Value) -> String {
     let error = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).err());
-    error.map(|error| format!(" The string given is not valid JSON: {error}.")).unwrap_or_default()
+    error.map_or_default(|error| format!(" The string given is not valid JSON: {error}."))
 }
 
 /// One argument of an action, for help and for the CLI.
@@ -64,7 +64,7 @@ impl Parameter {
 }
 
 pub fn parameters(schema: &Value) -> Vec<Parameter> {
-    let required = schema["required"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let required = schema["required"].as_array().map_or_default(Vec::as_slice);
     let describe = |(name, property): (&String, &Value)| Parameter {
         name: name.clone(),
         required: required.iter().any(|listed| listed == name),

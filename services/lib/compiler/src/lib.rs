@@ -79,7 +79,7 @@ impl Problem {
     fn first_of(diagnostics: &oxc::diagnostics::Diagnostics) -> Result<(), Self> {
         let Some(error) = diagnostics.errors().next() else { return Ok(()) };
         let offset = error.labels.iter().map(|label| label.offset()).max().unwrap_or_default();
-        let help = error.help.as_ref().map(|help| format!(" {help}")).unwrap_or_default();
+        let help = error.help.as_ref().map_or_default(|help| format!(" {help}"));
         Err(Self(offset, format!("{}.{help}", error.message.trim_end_matches('.'))))
     }
 }

@@ -70,7 +70,7 @@ fn unwrap(code: &str) -> (String, u32) {
     {
         start = rest.trim_start();
     }
-    let after_keyword = start.strip_prefix("async").unwrap_or(start).trim_start().strip_prefix("function");
+    let after_keyword = start.trim_prefix("async").trim_start().strip_prefix("function");
     // A function with no name is not a statement.
     if after_keyword.is_some_and(|rest| rest.trim_start().starts_with('(')) {
         (format!("export default\n{source}"), 1)

@@ -80,7 +80,7 @@ impl<'a> Specifier<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
         let unavailable =
             |advice: &str| Err(format!("'{}' cannot be imported. {advice}", architect_model::shorten(text, 200)));
-        let bare = text.strip_prefix("node:").unwrap_or(text);
+        let bare = text.trim_prefix("node:");
         if BUILTINS.contains(&bare) {
             return Ok(Self::Builtin(bare));
         }

@@ -73,7 +73,7 @@ proptest! {
         subpath in r"(/[a-cé@]{1,3}(\.js)?){0,3}",
         prefix in "(npm:)?"
     ) {
-        let version = range.as_ref().map(|range| format!("@{range}")).unwrap_or_default();
+        let version = range.as_ref().map_or_default(|range| format!("@{range}"));
         let text = format!("{prefix}{name}{version}{subpath}");
         let expected = Specifier::Package { name: &name, range: range.as_deref(), subpath: &subpath };
         prop_assert_eq!(Specifier::parse(&text), Ok(expected));

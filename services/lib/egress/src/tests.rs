@@ -1,5 +1,6 @@
 //! Only loopback is ever dialled here. Other addresses are put to the check that comes before dialling.
 
+use std::assert_matches;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -53,11 +54,11 @@ async fn private_addresses_need_a_grant_that_reaches_them() {
         "[64:ff9b::a00:1]",
         "10-0-0-1.test",
     ] {
-        assert!(matches!(check(host, Reach::Loopback).await, Err(Error::Private(_))), "{host}");
+        assert_matches!(check(host, Reach::Loopback).await, Err(Error::Private(_)), "{host}");
         assert_eq!(check(host, Reach::Private).await, Ok(()), "{host}");
     }
     for host in ["127.0.0.1", "127.9.9.9", "[::1]", "[::ffff:127.0.0.1]", "203-0-113-5_127-0-0-1.test"] {
-        assert!(matches!(check(host, Reach::Public).await, Err(Error::Private(_))), "{host}");
+        assert_matches!(check(host, Reach::Public).await, Err(Error::Private(_)), "{host}");
         assert_eq!(check(host, Reach::Loopback).await, Ok(()), "{host}");
     }
     for host in ["203.0.113.5", "[2001:db8::1]", "203-0-113-5.test"] {
@@ -69,7 +70,7 @@ async fn private_addresses_need_a_grant_that_reaches_them() {
 async fn no_grant_reaches_link_local_or_special_addresses() {
     for host in ["169.254.0.7", "169-254-0-7.test", "[fe80::1]", "[::ffff:169.254.0.7]", "0.0.0.0", "[::]", "224.0.0.1"]
     {
-        assert!(matches!(check(host, Reach::Private).await, Err(Error::Special(_))), "{host}");
+        assert_matches!(check(host, Reach::Private).await, Err(Error::Special(_)), "{host}");
     }
 }
 
@@ -78,7 +79,7 @@ async fn a_connection_made_under_a_wide_grant_does_not_serve_a_narrow_one() {
     let (egress, (port, requests)) = (egress(), loopback_server().await);
     let url = format!("http://127-0-0-1.test:{port}/");
     assert_eq!(get(&egress, &url, Reach::Private, &[]).await, Ok(()));
-    assert!(matches!(get(&egress, &url, Reach::Public, &[]).await, Err(Error::Private(_))));
+    assert_matches!(get(&egress, &url, Reach::Public, &[]).await, Err(Error::Private(_)));
     assert_eq!(requests.load(Ordering::SeqCst), 1);
 }
 
@@ -88,7 +89,7 @@ async fn own_services_are_refused_under_any_name() {
     let own = [OwnService { host: "127.0.0.1".into(), port }];
     for host in ["127.0.0.1", "127.0.0.2", "[::ffff:127.0.0.1]", "127-0-0-1.test"] {
         let refused = get(&egress, &format!("http://{host}:{port}/"), Reach::Private, &own).await;
-        assert!(matches!(refused, Err(Error::OwnService(_))), "{host}");
+        assert_matches!(refused, Err(Error::OwnService(_)), "{host}");
     }
     assert_eq!(requests.load(Ordering::SeqCst), 0);
 }

@@ -34,7 +34,7 @@ pub const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 pub fn types_of(schema: &Value) -> impl Iterator<Item = &str> {
     let listed = match schema.get("type") {
         Some(Value::Array(names)) => names.as_slice(),
-        name => name.map(std::slice::from_ref).unwrap_or_default(),
+        name => name.map_or_default(std::slice::from_ref),
     };
     listed.iter().filter_map(Value::as_str)
 }

@@ -25,5 +25,5 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 
 /// A sentence to append to an error, or nothing.
 pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    closest(typed, candidates).map(|meant| format!(" Did you mean '{meant}'?")).unwrap_or_default()
+    closest(typed, candidates).map_or_default(|meant| format!(" Did you mean '{meant}'?"))
 }

@@ -47,7 +47,7 @@ impl OriginalDatabase {
             Cell::Integer(number) => number.into(),
             Cell::Real(number) => number.into(),
             Cell::Text(text) => text.into(),
-            Cell::Blob(bytes) => String::from_utf8_lossy(&bytes).into(),
+            Cell::Blob(bytes) => String::from_utf8_lossy_owned(bytes).into(),
         };
         let read = |row: Row| Ok(row.cells()?.into_iter().map(|(column, cell)| (column, value(cell))).collect());
         if !self.has_table(table).await? {

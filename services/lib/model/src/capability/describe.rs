@@ -27,7 +27,7 @@ impl Capability {
                 "Send {} requests to {}{}{}.",
                 list_or(methods, "any HTTP"),
                 list_or(endpoints.iter().map(describe_endpoint), ""),
-                path.as_ref().map(|path| format!(", at paths that match {path}")).unwrap_or_default(),
+                path.as_ref().map_or_default(|path| format!(", at paths that match {path}")),
                 if *private { ", even on this machine or your private network" } else { "" },
             ),
             Self::Browser(NetScope { endpoints, private, .. }) => format!(

@@ -139,7 +139,7 @@ pub(super) fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
 fn parse_host(text: &str) -> Result<Host, String> {
     let is_label =
         |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    match Host::parse(text.strip_suffix('.').unwrap_or(text)) {
+    match Host::parse(text.trim_suffix('.')) {
         Ok(Host::Domain(name)) if !name.split('.').all(is_label) => None,
         parsed => parsed.ok(),
     }

@@ -105,7 +105,7 @@ fn swap_in_request(hop: &mut Hop, stand_in: &StandIn) -> Result<bool> {
         }
     }
 
-    let content_type = hop.headers.get(CONTENT_TYPE).map(text_of).unwrap_or_default().to_lowercase();
+    let content_type = hop.headers.get(CONTENT_TYPE).map_or_default(text_of).to_lowercase();
     let in_body = match () {
         () if content_type.contains("x-www-form-urlencoded") => in_url,
         () if content_type.contains("json") || matches!(hop.body.first(), Some(b'{' | b'[')) => json_escaped(value),

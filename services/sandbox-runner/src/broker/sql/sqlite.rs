@@ -41,7 +41,7 @@ pub struct Connection {
 impl Connection {
     /// `location` is the URL after `sqlite:`.
     pub async fn open(location: &str, mode: SqlMode, own: &OwnPaths) -> Result<Self> {
-        let path = location.strip_prefix("//").unwrap_or(location).split('?').next().unwrap_or_default();
+        let path = location.trim_prefix("//").split('?').next().unwrap_or_default();
         let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
         if !path.starts_with('/') {
             return Err(Refusal::failed("A SQLite URL holds a full path, as in sqlite:///var/data/app.db"));
